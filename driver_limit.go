@@ -75,7 +75,7 @@ func (r *run) obeysLimits() bool { return r.flow.hasLimits() && r.interceptor ==
 
 // startLimiter is given the permits that the run has in the store.
 func (r *run) startLimiter(stored []journal.Permit) {
-	r.writer.OnGrant(r.engine.granted)
+	r.writer.OnWake(r.engine.granted)
 	r.limiter = &limiter{permits: permit.NewSet(r.writer, stored), steps: map[string]*claim{}}
 }
 

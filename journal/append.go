@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"slices"
 )
 
 // An Append is one write by a run's owner. It is also the place for anything
@@ -18,22 +19,35 @@ type Append struct {
 	Record []byte
 
 	// Summary replaces the run's, unless nil. An ended status also releases
-	// the run, withdraws its pending requests and drops its signals.
+	// the run, withdraws its pending requests and drops its signals. After
+	// CloseWaits, it closes the rest of the run's waits as not taken.
 	Summary *Summary
 
 	Open     []Request // requests to index as pending; one that the run already has stays as it is
 	Withdraw []string  // ids of requests that are no longer wanted, if still pending
-	Consume  []int64   // ids of the run's signals that are dealt with
+	Consume  []int64   // ids of the run's signals that are dealt with; a [Delivery] stays
 	Usage    []Usage   // to add to the sums; only with a Record
 	FreeKey  bool      // give up the run's unique key
 	Release  Release
 
 	Ask  []Permit // permits to ask for; a ticket that the run already has is ignored
 	Drop []int64  // tickets of permits to give up, after the asks
-	// Granted, if set, may be called after the commit for each run that was sent a
-	// [Grant]. The call only spares this process the wait to notice those signals.
-	// It must be quick, and must not call the Store.
-	Granted func(run string)
+
+	// These three change the mailbox in this order, and then the Store matches as [Message]
+	// describes. The Append's own report of signals need not count a [Delivery] that it causes.
+	CloseWaits []ClosedWait
+	Waits      []Wait    // a wait whose ID the run already has open is ignored
+	Post       []Message // a message whose ID is known is ignored
+
+	// Woken, if set, is called after the commit for each run that this Append sent a
+	// [Grant] or a [Delivery], its own run included. A repeat sends none. The
+	// function must be quick, and must not call the Store.
+	Woken func(run string)
+
+	// State replaces the run's published state, unless empty. It is sealed.
+	State []byte
+	// Version replaces the run's Migrated, unless 0.
+	Version int
 
 	// Suspicion replaces the run's, unless nil.
 	Suspicion *Suspicion
@@ -75,14 +89,20 @@ func (a *Append) CheckOpen(find func(id string) Request) error {
 	return nil
 }
 
-// Tell passes runs on to a.Granted, if that is set.
-func (a *Append) Tell(runs ...string) {
-	if a.Granted == nil {
+// Tell passes each of the runs on to a.Woken once, if that is set.
+func (a *Append) Tell(runs []string) {
+	if a.Woken == nil {
 		return
 	}
-	for _, run := range runs {
-		a.Granted(run)
+	for _, run := range slices.Compact(slices.Sorted(slices.Values(runs))) {
+		a.Woken(run)
 	}
+}
+
+// needsWrite reports whether a has changes that must be stored even with no record.
+func (a *Append) needsWrite() bool {
+	lists := len(a.Consume) + len(a.Ask) + len(a.Drop) + len(a.CloseWaits) + len(a.Waits) + len(a.Post)
+	return lists > 0 || len(a.State) > 0 || a.Version != 0
 }
 
 // Fingerprint identifies a, so that a [Store] knows a repeat when it sees one.
@@ -124,6 +144,29 @@ func (a *Append) Fingerprint() int64 {
 	for _, ticket := range a.Drop {
 		text("drop")
 		number(ticket)
+	}
+	for _, c := range a.CloseWaits {
+		text(fmt.Sprint("close", c.Taken))
+		text(c.ID)
+	}
+	for _, w := range a.Waits {
+		text("wait")
+		text(w.ID)
+		text(string(w.Box))
+		number(w.Opened.UnixMicro())
+		number(w.Until())
+	}
+	for _, m := range a.Post {
+		text("post")
+		text(string(m.ID))
+	}
+	if len(a.State) > 0 {
+		text("state")
+		text(string(a.State))
+	}
+	if a.Version != 0 {
+		text("version")
+		number(int64(a.Version))
 	}
 	if a.FreeKey {
 		text("free")

@@ -10,7 +10,10 @@ import (
 func (j *Journal) OpenCopy(ctx context.Context, store Store) (*Journal, error) {
 	j.keyMu.RLock()
 	defer j.keyMu.RUnlock()
-	other := &Journal{store: store, signer: j.signer, public: j.public, digest: j.digest, master: j.master, identity: j.identity}
+	other := &Journal{
+		store: store, signer: j.signer, public: j.public, digest: j.digest, messages: j.messages,
+		master: j.master, identity: j.identity,
+	}
 	if err := other.checkCurrent(ctx); err != nil {
 		return nil, err
 	}

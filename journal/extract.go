@@ -16,7 +16,7 @@ type Extract struct {
 	Held    bool // on legal hold
 	Key     *Key // the data key, or nil
 	Records []Record
-	Signals []Signal // queued, and still sealed
+	Signals []Signal // queued, and still sealed; no [Delivery], whose message is not yet the run's
 }
 
 // Extract checks a run and copies it as it stands, with its data key unless it
@@ -27,6 +27,7 @@ func (j *Journal) Extract(ctx context.Context, id string) (*Extract, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run %s: %w", id, err)
 	}
+	signals = slices.DeleteFunc(signals, func(s Signal) bool { return s.Kind == Delivery })
 	j.keyMu.RLock()
 	run, key, err := j.runAndKey(ctx, id)
 	j.keyMu.RUnlock()
@@ -53,7 +54,7 @@ func (x *Extract) Journal(public ed25519.PublicKey) *Journal {
 	closed := NewMemory()
 	_ = closed.Close() // Closing a Memory cannot fail.
 	s := &extractStore{Store: closed, x: *x}
-	j := &Journal{store: s, master: NewKey().aead(), public: public}
+	j := &Journal{store: s, master: NewKey().aead(), messages: NewKey().aead(), public: public}
 	if x.Key != nil {
 		s.x.Run.DataKey = wrapDataKey(j.master, x.Run.ID, *x.Key, x.Held)
 	}

@@ -19,7 +19,7 @@ var (
 )
 
 // IdentityName is the constant that holds the store's identity: a random key,
-// wrapped by the master key, from which the signing and digest keys derive.
+// wrapped by the master key, from which the signing, digest and message keys derive.
 // They therefore outlast a change of master key.
 const IdentityName = "identity"
 
@@ -28,11 +28,12 @@ func identityPurpose() []byte { return fields("reins identity 1") }
 // A Journal seals what goes into a [Store] and checks what comes out. It is
 // safe for concurrent use.
 type Journal struct {
-	store  Store
-	signer ed25519.PrivateKey
-	public ed25519.PublicKey
-	digest []byte
-	outage outage
+	store    Store
+	signer   ed25519.PrivateKey
+	public   ed25519.PublicKey
+	digest   []byte
+	messages cipher.AEAD
+	outage   outage
 
 	// keyMu is held for writing during a rotation, so that master and identity always match the store.
 	keyMu    sync.RWMutex
@@ -80,6 +81,7 @@ func Open(ctx context.Context, store Store, keys KeySource) (*Journal, error) {
 		signer:   signer,
 		public:   ed25519.PublicKey(signer[ed25519.SeedSize:]),
 		digest:   mac(identity[:], "digest"),
+		messages: Key(mac(identity[:], "messages")).aead(),
 	}, nil
 }
 

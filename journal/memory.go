@@ -30,7 +30,9 @@ type memData struct {
 	paces      memPaces
 	permits    map[string]*memSemaphore // by name
 	usage      Tally
-	groups     map[string][]Member // oldest first; one that has left is the zero Member
+	groups     map[string][]Member  // oldest first; one that has left is the zero Member
+	groupRuns  map[string][]*memRun // each group's members in the order in which the runs were stored
+	mail       memMailbox
 }
 
 type memRun struct {
@@ -45,6 +47,8 @@ type memRun struct {
 	signals  []Signal
 	places   map[string]int // by group, an index into its members
 	permits  []*memPermit
+	waits    map[string]*memWait // by ID
+	state    []byte
 }
 
 // NewMemory returns an empty store.
@@ -59,6 +63,8 @@ func NewMemory() *Memory {
 		permits:   map[string]*memSemaphore{},
 		usage:     Tally{},
 		groups:    map[string][]Member{},
+		groupRuns: map[string][]*memRun{},
+		mail:      memMailbox{messages: map[string]*memMessage{}, boxes: map[string]*memBox{}},
 	}}
 	return m.Connect()
 }

@@ -1,8 +1,10 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 )
 
 // Enlist implements [Store].
@@ -12,18 +14,10 @@ func (m *Memory) Enlist(ctx context.Context, e Enlistment) ([][]Member, error) {
 		if r == nil {
 			return nil, ErrNotFound
 		}
-		if r.places == nil {
-			r.places = map[string]int{}
-		}
 		earlier := make([][]Member, len(e.Groups))
 		for i, group := range e.Groups {
 			name := string(group)
-			place, known := r.places[name]
-			if !known {
-				place = len(d.groups[name])
-				r.places[name] = place
-				d.groups[name] = append(d.groups[name], Member{Run: e.Run, Joined: memTime(e.Time)})
-			}
+			place := d.join(r, name, e.Time)
 			for _, member := range slices.Backward(d.groups[name][:place]) {
 				if member.Run == "" {
 					continue
@@ -38,6 +32,24 @@ func (m *Memory) Enlist(ctx context.Context, e Enlistment) ([][]Member, error) {
 		return earlier, nil
 	})
 }
+
+// join puts a run in a group that it is not yet in, and returns its place there.
+func (d *memData) join(r *memRun, name string, at time.Time) (place int) {
+	place, known := r.places[name]
+	if known {
+		return place
+	}
+	if r.places == nil {
+		r.places = map[string]int{}
+	}
+	place = len(d.groups[name])
+	r.places[name] = place
+	d.groups[name] = append(d.groups[name], Member{Run: r.ID, Joined: memTime(at)})
+	d.groupRuns[name] = withSorted(d.groupRuns[name], r, olderRun)
+	return place
+}
+
+func olderRun(a, b *memRun) int { return cmp.Compare(a.at, b.at) }
 
 // Followers implements [Store].
 func (m *Memory) Followers(ctx context.Context, run string) ([]string, error) {
@@ -64,6 +76,7 @@ func (d *memData) leaveGroups(r *memRun) {
 	for name, place := range r.places {
 		if len(name) != LastingGroupSize {
 			d.groups[name][place] = Member{}
+			d.groupRuns[name] = withoutSorted(d.groupRuns[name], r, olderRun)
 			delete(r.places, name)
 		}
 	}

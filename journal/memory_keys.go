@@ -19,6 +19,7 @@ func (m *Memory) SwapKeys(ctx context.Context, swaps []KeySwap) ([]bool, error) 
 			r.DataKey = memBytes(s.New)
 			if r.Erased() {
 				d.leaveGroups(r)
+				r.state = nil
 			}
 		}
 		return swapped, nil

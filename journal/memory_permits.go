@@ -37,7 +37,7 @@ type memSemaphore struct {
 }
 
 func olderPermit(a, b *memPermit) int {
-	return cmp.Or(cmp.Compare(a.run.at, b.run.at), cmp.Compare(a.Ticket, b.Ticket))
+	return cmp.Or(olderRun(a.run, b.run), cmp.Compare(a.Ticket, b.Ticket))
 }
 
 func earlierPermit(a, b *memPermit) int {
@@ -45,26 +45,13 @@ func earlierPermit(a, b *memPermit) int {
 }
 
 func (s *memSemaphore) add(p *memPermit) {
-	i, _ := slices.BinarySearchFunc(s.byAge, p, olderPermit)
-	s.byAge = slices.Insert(s.byAge, i, p)
-	i, _ = slices.BinarySearchFunc(s.waiting, p, earlierPermit)
-	s.waiting = slices.Insert(s.waiting, i, p)
+	s.byAge = withSorted(s.byAge, p, olderPermit)
+	s.waiting = withSorted(s.waiting, p, earlierPermit)
 }
 
 func (s *memSemaphore) remove(p *memPermit) {
-	s.byAge = withoutPermit(s.byAge, p, olderPermit)
-	s.waiting = withoutPermit(s.waiting, p, earlierPermit)
-}
-
-func withoutPermit(sorted []*memPermit, p *memPermit, order func(a, b *memPermit) int) []*memPermit {
-	i, found := slices.BinarySearchFunc(sorted, p, order)
-	switch {
-	case !found:
-		return sorted
-	case i == 0: // This is the usual case, and needs no copy.
-		return sorted[1:]
-	}
-	return slices.Delete(sorted, i, i+1)
+	s.byAge = withoutSorted(s.byAge, p, olderPermit)
+	s.waiting = withoutSorted(s.waiting, p, earlierPermit)
 }
 
 // hasRoom reports whether a waiting permit can be granted.
@@ -99,10 +86,10 @@ func (d *memData) changePermits(r *memRun, a *Append) (names []string) {
 	return names
 }
 
-// grant gives out the room that the names have after a, and signals the runs that gain.
-func (d *memData) grant(names []string, a *Append) {
+// grant gives out the room that the names have after a, and signals and returns the runs that gain.
+func (d *memData) grant(names []string, a *Append) (woken []string) {
 	if len(names) == 0 {
-		return
+		return nil
 	}
 	signalled := map[string]bool{a.Run: a.ReadsPermits()}
 	for _, name := range names {
@@ -117,10 +104,11 @@ func (d *memData) grant(names []string, a *Append) {
 			p.Granted = true
 			if !signalled[p.run.ID] {
 				signalled[p.run.ID] = true
-				a.Tell(p.run.ID)
+				woken = append(woken, p.run.ID)
 				d.lastSignal++
 				p.run.signals = append(p.run.signals, Signal{ID: d.lastSignal, Run: p.run.ID, Kind: Grant})
 			}
 		}
 	}
+	return woken
 }

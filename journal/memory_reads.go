@@ -26,13 +26,20 @@ func (r *memRun) row() Run {
 // Runs implements [Store].
 func (m *Memory) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 	return atomically(ctx, m, func(d *memData) (found []Run, _ error) {
+		if err := f.Check(); err != nil {
+			return nil, err
+		}
 		runs := d.runs
+		if f.Group != "" {
+			runs = d.groupRuns[f.Group]
+		}
 		if f.After != "" {
 			after := d.runByID[f.After]
 			if after == nil {
 				return nil, ErrNotFound
 			}
-			runs = runs[:after.at]
+			end, _ := slices.BinarySearchFunc(runs, after, olderRun)
+			runs = runs[:end]
 		}
 		for _, r := range slices.Backward(runs) {
 			if !d.matches(r, &f) {
@@ -226,6 +233,16 @@ func (m *Memory) Signals(ctx context.Context, run string) ([]Signal, error) {
 			found[i].Data = memBytes(found[i].Data)
 		}
 		return found, nil
+	})
+}
+
+// State implements [Store].
+func (m *Memory) State(ctx context.Context, run string) ([]byte, error) {
+	return atomically(ctx, m, func(d *memData) ([]byte, error) {
+		if r := d.runByID[run]; r != nil {
+			return memBytes(r.state), nil
+		}
+		return nil, nil
 	})
 }
 

@@ -9,44 +9,65 @@ import (
 
 // Create implements [Store].
 func (m *Memory) Create(ctx context.Context, c Create) (existing string, err error) {
-	return atomically(ctx, m, func(d *memData) (string, error) {
-		if err := c.Check(); err != nil {
-			return "", err
-		}
-		if len(c.Identity) > 0 && !bytes.Equal(c.Identity, d.constants[IdentityName]) {
-			return "", ErrRotated
-		}
-		if r := d.runByID[c.First.Run]; r != nil {
-			if bytes.Equal(r.records[0], c.First.Record) {
-				return "", nil
-			}
-			return r.ID, nil
-		}
-		key := string(c.Key)
-		holders := slices.DeleteFunc(slices.Clone(d.holders[key]), func(h *memRun) bool { return h.KeyExpired(c.ExpiredBy) })
-		if len(holders) > 0 && !c.Again && holders[len(holders)-1].ID != c.Beside {
-			return holders[len(holders)-1].ID, nil
-		}
-		if err := c.First.CheckOpen(d.request); err != nil {
-			return "", err
-		}
-		r := &memRun{at: len(d.runs), epoch: 1, key: key, Run: Run{
-			ID: c.First.Run, Flow: c.Flow, Version: c.Version, Priority: c.Priority, Created: memTime(c.Created), DataKey: memBytes(c.DataKey),
-		}}
-		d.runs = append(d.runs, r)
-		d.runByID[r.ID] = r
-		if key != "" {
-			for _, h := range d.holders[key] {
-				if h.KeyExpired(c.ExpiredBy) {
-					h.key = ""
-				}
-			}
-			d.holders[key] = append(holders, r)
-		}
-		m.hold(r)
-		m.apply(r, &c.First, c.First.Fingerprint())
-		return "", nil
+	var woken []string
+	existing, err = atomically(ctx, m, func(d *memData) (existing string, err error) {
+		existing, woken, err = m.create(&c)
+		return existing, err
 	})
+	c.First.Tell(woken)
+	return existing, err
+}
+
+func (m *Memory) create(c *Create) (existing string, woken []string, _ error) {
+	d := m.data
+	if err := c.Check(); err != nil {
+		return "", nil, err
+	}
+	if len(c.Identity) > 0 && !bytes.Equal(c.Identity, d.constants[IdentityName]) {
+		return "", nil, ErrRotated
+	}
+	namesake := d.runByID[c.First.Run]
+	if namesake != nil && bytes.Equal(namesake.records[0], c.First.Record) {
+		return "", nil, nil
+	}
+	if c.Message != nil {
+		known := d.mail.messages[string(c.Message.ID)]
+		if known != nil && known.run != "" {
+			return known.run, nil, nil
+		}
+	}
+	key := string(c.Key)
+	holders := slices.DeleteFunc(slices.Clone(d.holders[key]), func(h *memRun) bool { return h.KeyExpired(c.ExpiredBy) })
+	if namesake != nil {
+		existing = namesake.ID
+	} else if len(holders) > 0 && !c.Again && holders[len(holders)-1].ID != c.Beside {
+		existing = holders[len(holders)-1].ID
+	}
+	if existing != "" {
+		return existing, d.offer(d.mail.store(existing, c.Messages()...)), nil
+	}
+	if err := c.First.CheckOpen(d.request); err != nil {
+		return "", nil, err
+	}
+	r := &memRun{at: len(d.runs), epoch: 1, key: key, Run: Run{
+		ID: c.First.Run, Flow: c.Flow, Version: c.Version, Priority: c.Priority, Created: memTime(c.Created), DataKey: memBytes(c.DataKey),
+	}}
+	d.runs = append(d.runs, r)
+	d.runByID[r.ID] = r
+	if key != "" {
+		for _, h := range d.holders[key] {
+			if h.KeyExpired(c.ExpiredBy) {
+				h.key = ""
+			}
+		}
+		d.holders[key] = append(holders, r)
+	}
+	for _, group := range c.Groups {
+		d.join(r, string(group), c.Created)
+	}
+	m.hold(r)
+	_, woken = m.apply(r, &c.First, c.First.Fingerprint(), d.mail.store(r.ID, c.Messages()...))
+	return "", woken, nil
 }
 
 // Claim implements [Store].
@@ -74,8 +95,12 @@ func (m *Memory) hold(r *memRun) {
 
 // Append implements [Store].
 func (m *Memory) Append(ctx context.Context, a Append) (signalled bool, err error) {
+	if err := a.CheckMail(); err != nil {
+		return false, err
+	}
+	var woken []string
 	fingerprint := a.Fingerprint()
-	return atomically(ctx, m, func(d *memData) (bool, error) {
+	signalled, err = atomically(ctx, m, func(d *memData) (signalled bool, _ error) {
 		r := d.runByID[a.Run]
 		if r == nil {
 			return false, ErrFenced
@@ -90,12 +115,16 @@ func (m *Memory) Append(ctx context.Context, a Append) (signalled bool, err erro
 		if repeat {
 			return len(r.signals) > 0, nil
 		}
-		return m.apply(r, &a, fingerprint), nil
+		signalled, woken = m.apply(r, &a, fingerprint, nil)
+		return signalled, nil
 	})
+	a.Tell(woken)
+	return signalled, err
 }
 
-// apply carries out an Append that has been admitted, and reports whether it leaves signals.
-func (m *Memory) apply(r *memRun, a *Append, fingerprint int64) (signalled bool) {
+// apply carries out an Append that has been admitted, and matches the free messages along
+// with its own. It reports whether it leaves signals, and returns the runs that it signals.
+func (m *Memory) apply(r *memRun, a *Append, fingerprint int64, free []*memMessage) (signalled bool, woken []string) {
 	d := m.data
 	r.Seq, r.last = a.Seq, fingerprint
 	d.usage.Add(a.Usage...)
@@ -109,6 +138,10 @@ func (m *Memory) apply(r *memRun, a *Append, fingerprint int64) (signalled bool)
 	if a.Suspicion != nil {
 		r.Suspicion = *a.Suspicion
 	}
+	if len(a.State) > 0 {
+		r.state = memBytes(a.State)
+	}
+	r.Migrated = cmp.Or(a.Version, r.Migrated)
 	for _, q := range a.Open {
 		if _, known := d.requestAt[q.ID]; !known {
 			q.Run, q.State, q.Opened, q.Deadline = r.ID, Pending, memTime(q.Opened), memTime(q.Deadline)
@@ -122,7 +155,7 @@ func (m *Memory) apply(r *memRun, a *Append, fingerprint int64) (signalled bool)
 			d.requests[d.requestAt[id]].State = Withdrawn
 		}
 	}
-	r.signals = slices.DeleteFunc(r.signals, func(s Signal) bool { return slices.Contains(a.Consume, s.ID) })
+	r.signals = slices.DeleteFunc(r.signals, func(s Signal) bool { return s.Kind != Delivery && slices.Contains(a.Consume, s.ID) })
 	if a.FreeKey && r.key != "" {
 		d.holders[r.key] = slices.DeleteFunc(d.holders[r.key], func(h *memRun) bool { return h == r })
 		r.key = ""
@@ -132,13 +165,18 @@ func (m *Memory) apply(r *memRun, a *Append, fingerprint int64) (signalled bool)
 		r.signals = nil
 	}
 	names := d.changePermits(r, a)
+	free = append(free, d.mail.closeWaits(r, a)...)
+	free = append(free, d.mail.store("", a.Post...)...)
 	signalled = len(r.signals) > 0
 	if a.Releases(signalled) {
 		r.owner = nil
 		delete(m.held, r)
 	}
-	d.grant(names, a)
-	return signalled
+	woken = d.grant(names, a)
+	// The messages are offered first, since the waits that were open before have the first choice.
+	woken = append(woken, d.offer(free)...)
+	woken = append(woken, d.openWaits(r, a.OpenedWaits())...)
+	return signalled, woken
 }
 
 func (d *memData) withdrawAll(r *memRun) {
@@ -197,7 +235,7 @@ func (m *Memory) Reopen(ctx context.Context, o Reopening) (rival string, err err
 		r.key, r.DataKey = key, memBytes(o.DataKey)
 		r.epoch++
 		a := o.Append(r.epoch)
-		m.apply(r, a, a.Fingerprint())
+		m.apply(r, a, a.Fingerprint(), nil)
 		return "", nil
 	})
 }

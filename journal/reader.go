@@ -203,7 +203,7 @@ func (r *Reader) Send(ctx context.Context, s Signal) error {
 }
 
 // Signals returns the run's queued signals with their data opened, or
-// [ErrDamaged] if one was not sent with the run's key.
+// [ErrDamaged] if one was not sent with the run's key, or for a [Delivery] sealed by [Journal.SealMessage].
 func (r *Reader) Signals(ctx context.Context) ([]Signal, error) {
 	signals, err := r.journal.store.Signals(ctx, r.run.ID)
 	if err != nil || r.aead == nil {
@@ -214,7 +214,11 @@ func (r *Reader) Signals(ctx context.Context) ([]Signal, error) {
 			signals[i] = Signal{ID: s.ID, Run: s.Run, Kind: Grant} // It is not sealed, so nothing else in it counts.
 			continue
 		}
-		signals[i].Data, err = r.aead.Open(nil, nil, s.Data, s.purpose())
+		aead, purpose := r.aead, s.purpose()
+		if s.Kind == Delivery {
+			aead, purpose = r.journal.messages, messagePurpose(s.Time)
+		}
+		signals[i].Data, err = aead.Open(nil, nil, s.Data, purpose)
 		if err != nil {
 			return nil, damaged(s.Run, "a queued %s (signal %d) is forged or was altered", s.Kind, s.ID)
 		}

@@ -1,7 +1,9 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -36,7 +38,8 @@ type Summary struct {
 type Run struct {
 	ID       string
 	Flow     string
-	Version  int
+	Version  int // at its creation; the chain commits to it
+	Migrated int // the version that the run has since moved to, or 0
 	Priority int // see [Create]
 	Created  time.Time
 	DataKey  []byte // wrapped by the master key, or a tombstone: see [HeldKeySize]
@@ -44,6 +47,9 @@ type Run struct {
 	Summary
 	Suspicion Suspicion
 }
+
+// CurrentVersion returns the version of its flow that the run now follows.
+func (r Run) CurrentVersion() int { return cmp.Or(r.Migrated, r.Version) }
 
 // KeyExpired reports whether the run has ended and was created no later than by.
 // No run has expired by the zero time.
@@ -77,9 +83,20 @@ type RunFilter struct {
 	EndedBy time.Time
 	// Held keeps the runs on legal hold. It cannot be combined with Status, Key or Due.
 	Held bool
+	// Group keeps the members of the group with this name, at a cost that grows with
+	// neither the group nor the store. It can be combined only with After and Limit.
+	Group string
 
 	After string // the id of the last run of the page before
 	Limit int    // 0 means no limit
+}
+
+// Check reports why a [Store] must refuse f as malformed, if it must.
+func (f *RunFilter) Check() error {
+	if f.Group != "" && *f != (RunFilter{Group: f.Group, After: f.After, Limit: f.Limit}) {
+		return errors.New("a filter by Group can be combined only with After and Limit")
+	}
+	return nil
 }
 
 // Create describes a new run.
@@ -111,6 +128,15 @@ type Create struct {
 	// Priority orders the run among those that wait for a worker; higher goes first.
 	Priority int
 
+	// Groups are the names, none empty, of groups that the new run joins at the time Created.
+	Groups [][]byte
+
+	// Message, if set, is posted whether the run is created or an existing one is
+	// returned, and remembers that run. If its ID is known and remembers a run, Create
+	// stores nothing and returns that run, unless it repeats a Create that succeeded.
+	// If its ID is known and remembers none, Create ignores it. First.Woken hears of its delivery.
+	Message *Message
+
 	// First has the run's id, epoch 1, Seq 1, a record and a Summary.
 	First Append
 }
@@ -120,5 +146,21 @@ func (c *Create) Check() error {
 	if a := &c.First; a.Run == "" || a.Epoch != 1 || a.Seq != 1 || len(a.Record) == 0 || a.Summary == nil {
 		return errors.New("a run's first append needs an id, epoch 1, Seq 1, a record and a Summary")
 	}
-	return nil
+	if slices.ContainsFunc(c.Groups, func(name []byte) bool { return len(name) == 0 }) {
+		return errors.New("a group needs a name")
+	}
+	if c.Message != nil {
+		if err := c.Message.Check(); err != nil {
+			return err
+		}
+	}
+	return c.First.CheckMail()
+}
+
+// Messages returns c.Message as a list of one, or of none.
+func (c *Create) Messages() []Message {
+	if c.Message == nil {
+		return nil
+	}
+	return []Message{*c.Message}
 }

@@ -47,6 +47,9 @@ const (
 	// no time or data, so it proves nothing and only prompts a look at the permits.
 	Grant  SignalKind = "grant"
 	Result SignalKind = "result" // of an effect, from an owner that lost the run before it could record it
+	// Delivery carries the Time and the Data of the [Message] that was assigned to the [Wait]
+	// that Request names. Only the Store sends it, and only closing that wait removes it.
+	Delivery SignalKind = "delivery"
 )
 
 // A Signal is a message to a run's owner, which any process may send.
@@ -56,7 +59,7 @@ type Signal struct {
 	Kind    SignalKind
 	Request string // empty for a cancel or a result
 	Time    time.Time
-	Data    []byte // sealed under the run's key, and bound to the fields above but ID
+	Data    []byte // sealed under the run's key, and bound to the fields above but ID; a delivery's is its message's
 }
 
 // Judge applies the rules of [Store.Send] to s, whose run has the given status.
@@ -71,6 +74,8 @@ func (s *Signal) Judge(run Status, r Request) (RequestState, error) {
 		return "", nil
 	case s.Kind == Cancel:
 		return Withdrawn, nil
+	case s.Kind == Grant || s.Kind == Delivery:
+		return "", fmt.Errorf("only the store sends a signal of the kind %q", s.Kind)
 	case s.Kind != Answer && s.Kind != Vote && s.Kind != Expire:
 		return "", fmt.Errorf("%q is not a kind of signal", s.Kind)
 	case r.Run != s.Run:

@@ -21,6 +21,7 @@ type Store interface {
 	// epoch 1, and returns "". If the id is taken, or else another run holds
 	// the unique key, it stores nothing and returns that run's id. Repeating a
 	// Create that succeeded, with the same record, succeeds again.
+	// [Create.Message] adds to these rules.
 	Create(ctx context.Context, c Create) (existing string, err error)
 
 	// Claim makes this Store the run's owner and returns a higher epoch than
@@ -76,12 +77,28 @@ type Store interface {
 	// the request pending. An expiry needs a pending request
 	// too. A cancel needs a run that has not ended (else ErrFinished),
 	// and withdraws its pending requests. A result needs such a run too. An
-	// unknown run, or a request that is not that run's, is ErrNotFound.
+	// unknown run, or a request that is not that run's, is ErrNotFound. A grant
+	// or a delivery is refused, since only the Store sends those.
 	Send(ctx context.Context, s Signal) error
 
 	// Signals returns a run's queued signals, oldest first. With run "" it
 	// returns those of all the runs that this Store owns.
 	Signals(ctx context.Context, run string) ([]Signal, error)
+
+	// Post stores a message and matches it as [Message] describes, unless its ID is known.
+	Post(ctx context.Context, m Message) (Posted, error)
+
+	// Waiter returns the wait to which a message of that box and time would be
+	// assigned, if it were not to expire. It returns "" if there is none.
+	Waiter(ctx context.Context, box []byte, at time.Time) (run, wait string, err error)
+
+	// ExpireMessages removes all the free and the taken messages that expire no
+	// later than now. It is not atomic, but works in batches of a bounded size.
+	// With nothing to remove it makes no write.
+	ExpireMessages(ctx context.Context, now time.Time) (removed int, err error)
+
+	// State returns the run's latest [Append.State]. It is nil if the run has none, or is unknown.
+	State(ctx context.Context, run string) ([]byte, error)
 
 	// Constant returns the value stored under name. If there is none it first
 	// stores initial, unless that is nil, in which case it returns nil.
@@ -114,8 +131,8 @@ type Store interface {
 	Usage(ctx context.Context, f UsageFilter) ([]Usage, error)
 
 	// SwapKeys replaces each run's DataKey if it is still Old, and reports which
-	// it replaced. A run that gets a tombstone also leaves its groups, except
-	// those with a name of LastingGroupSize bytes; it keeps its unique key.
+	// it replaced. A run that gets a tombstone also loses its state and leaves its groups,
+	// except those with a name of LastingGroupSize bytes; it keeps its unique key.
 	SwapKeys(ctx context.Context, swaps []KeySwap) (swapped []bool, err error)
 
 	// Rekey changes the constant IdentityName from old to next, or fails with

@@ -28,6 +28,8 @@ type Header struct {
 	ExpiredBy time.Time
 	Portable  bool
 	Priority  int
+	Groups    [][]byte
+	Message   *Message
 }
 
 // An ExistsError is returned by a new run's first commit when another run has
@@ -57,7 +59,9 @@ type Writer struct {
 	next    Append // the index changes
 	history valueHistory
 	heeded  []int64 // see [Index.Heed]
-	granted func(run string)
+	woken   func(run string)
+	// closedAt has, for each wait that next closes, how many of next.Waits came before its last closing.
+	closedAt map[string]int
 }
 
 // Create returns the writer of a new run, which its first commit stores.
@@ -70,7 +74,7 @@ func (j *Journal) Create(h Header) *Writer {
 		key:    key,
 		create: &Create{
 			Flow: h.Flow, Version: h.Version, Created: h.Created, Key: h.Key, Again: h.Again, Beside: h.Beside, ExpiredBy: h.ExpiredBy,
-			Portable: h.Portable, Priority: h.Priority,
+			Portable: h.Portable, Priority: h.Priority, Groups: h.Groups, Message: h.Message,
 		},
 	}
 }
@@ -122,6 +126,14 @@ type Index struct {
 	Heed int64
 
 	Suspicion *Suspicion // replaces the run's
+
+	// CloseWait comes before Wait. It also drops a wait of that ID that was added but not yet committed.
+	CloseWait *ClosedWait
+	Wait      *Wait
+	Post      *Message // already sealed
+
+	State   []byte // JSON that replaces the run's published state; the writer seals it, and it must not be changed
+	Version int    // the version of its flow that the run moves to
 }
 
 // Add gathers an entry, and returns how many bytes await a commit. An entry
@@ -161,7 +173,30 @@ func (w *Writer) Add(e Entry, ix Index) int {
 	if ix.Heed != 0 {
 		w.heeded = append(w.heeded, ix.Heed)
 	}
+	if len(ix.State) > 0 {
+		w.next.State = ix.State
+	}
+	if ix.Version != 0 {
+		w.next.Version = ix.Version
+	}
+	w.addMail(&ix)
 	return len(w.entries)
+}
+
+func (w *Writer) addMail(ix *Index) {
+	if ix.CloseWait != nil {
+		w.next.CloseWaits = append(w.next.CloseWaits, *ix.CloseWait)
+		if w.closedAt == nil {
+			w.closedAt = map[string]int{}
+		}
+		w.closedAt[ix.CloseWait.ID] = len(w.next.Waits)
+	}
+	if ix.Wait != nil {
+		w.next.Waits = append(w.next.Waits, *ix.Wait)
+	}
+	if ix.Post != nil {
+		w.next.Post = append(w.next.Post, *ix.Post)
+	}
 }
 
 // Commit makes all that was added before the call durable. It reports whether
@@ -205,8 +240,11 @@ func (w *Writer) commit(ctx context.Context, s *Summary, freeKey bool, how Relea
 	}
 	r := w.reader
 	a, entries := w.takeGathered(w.running || s != nil || how == ReleaseIfQuiet)
-	if entries == nil && a.Consume == nil && a.Ask == nil && a.Drop == nil && how == Hold {
+	if entries == nil && !a.needsWrite() && how == Hold {
 		return false, nil
+	}
+	if a.State != nil {
+		a.State = r.aead.Seal(nil, nil, a.State, statePurpose(r.run.ID))
 	}
 
 	head := r.chain
@@ -246,8 +284,13 @@ func (w *Writer) takeGathered(statusShowsSignals bool) (a Append, entries []byte
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	a, entries = w.next, w.entries
-	w.next, w.entries = Append{}, nil
-	a.Granted = w.granted
+	a.Woken, a.Waits = w.woken, nil
+	for i, wait := range w.next.Waits {
+		if i >= w.closedAt[wait.ID] {
+			a.Waits = append(a.Waits, wait)
+		}
+	}
+	w.next, w.entries, w.closedAt = Append{}, nil, nil
 	if w.heeded != nil && (entries != nil || statusShowsSignals) {
 		a.Consume = append(a.Consume, w.heeded...)
 		w.heeded = nil
@@ -304,9 +347,9 @@ func (w *Writer) Permits(ctx context.Context) (permits []Permit, err error) {
 	return permits, err
 }
 
-// OnGrant sets [Append.Granted] for the writer's commits from now on.
-func (w *Writer) OnGrant(granted func(run string)) {
+// OnWake sets [Append.Woken] for the writer's commits from now on.
+func (w *Writer) OnWake(woken func(run string)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.granted = granted
+	w.woken = woken
 }

@@ -127,7 +127,7 @@ func (s *Store) Append(ctx context.Context, a journal.Append) (bool, error) {
 			s.writer.abandoned.Store(a.Run, a.Epoch)
 		}
 		err := b.append(state, &a, fingerprint)
-		if a.Granted != nil {
+		if a.Woken != nil {
 			granted, b.permits.granted = nil, &granted
 		}
 		signalled = len(state.signals) > 0
@@ -136,7 +136,7 @@ func (s *Store) Append(ctx context.Context, a journal.Append) (bool, error) {
 	if err := s.writer.do(ctx, w); err != nil {
 		return false, err
 	}
-	a.Tell(granted...)
+	a.Tell(granted)
 	return signalled, nil
 }
 

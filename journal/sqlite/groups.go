@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/reins/reins/journal"
 )
@@ -22,12 +23,18 @@ func (s *Store) Enlist(ctx context.Context, e journal.Enlistment) ([][]journal.M
 	})
 }
 
-func (t *tx) enlist(run int64, group []byte, e *journal.Enlistment) (earlier []journal.Member) {
-	place := t.one(`SELECT place FROM members WHERE run = ? AND name = ?`, run, group).int(0)
+// join puts a run in a group that it is not yet in, and returns its place there.
+func (t *tx) join(run int64, group []byte, at time.Time) (place int64) {
+	place = t.one(`SELECT place FROM members WHERE run = ? AND name = ?`, run, group).int(0)
 	if place == 0 {
 		place = t.one(`SELECT max(place) FROM members WHERE name = ?`, group).int(0) + 1
-		t.exec(`INSERT OR FAIL INTO members VALUES (?,?,?,?)`, group, place, run, micros(e.Time))
+		t.exec(`INSERT OR FAIL INTO members VALUES (?,?,?,?)`, group, place, run, micros(at))
 	}
+	return place
+}
+
+func (t *tx) enlist(run int64, group []byte, e *journal.Enlistment) (earlier []journal.Member) {
+	place := t.join(run, group, e.Time)
 	if place == 1 {
 		return nil
 	}

@@ -24,6 +24,7 @@ func (s *Store) SwapKeys(ctx context.Context, swaps []journal.KeySwap) ([]bool, 
 			t.exec(`UPDATE OR FAIL runs SET data_key = ? WHERE key = ?`, blob(swap.New), r.int(0))
 			if len(swap.New) == journal.TombstoneSize {
 				t.exec(`DELETE FROM members WHERE run = ? AND length(name) <> ?`, r.int(0), int64(journal.LastingGroupSize))
+				t.exec(`DELETE FROM states WHERE run = ?`, r.int(0))
 				erased = true
 			}
 		}

@@ -60,9 +60,7 @@ func (t *tx) grant(names map[string]bool, a *journal.Append) (signalled []string
 	}
 	for run := range gained {
 		t.exec(`INSERT INTO signals VALUES (NULL, ?, 'grant', '', NULL, NULL)`, run)
-		if state := t.runs[run]; state != nil {
-			state.signalled = true
-		}
+		t.noteSignal(run)
 		signalled = append(signalled, run)
 	}
 	return signalled

@@ -9,7 +9,7 @@ import (
 
 const (
 	selectRuns = `SELECT id, flow, version, created, data_key, ` + headPlace + `,
-		status, outcome, code, updated, wake, signature, crashes, blamed, priority FROM runs `
+		status, outcome, code, updated, wake, signature, crashes, blamed, priority, migrated FROM runs `
 	selectRequests = `SELECT id, run, name, role, opened, deadline, state FROM requests `
 	selectSignals  = `SELECT signals.id, run, kind, request, time, data FROM signals `
 )
@@ -17,7 +17,7 @@ const (
 func scanRun(r row) journal.Run {
 	return journal.Run{
 		ID: r.text(0), Flow: r.text(1), Version: int(r.int(2)), Created: r.time(3), DataKey: r.bytes(4), Seq: r.int(5) & maxSeq,
-		Priority: int(r.int(14)),
+		Priority: int(r.int(14)), Migrated: int(r.int(15)),
 		Summary: journal.Summary{
 			Status: journal.Status(r.text(6)), Outcome: r.text(7), Code: r.text(8),
 			Updated: r.time(9), Wake: r.time(10), Signature: r.bytes(11),
@@ -92,6 +92,9 @@ func (s *Store) Run(ctx context.Context, id string) (journal.Run, error) {
 
 // Runs implements [journal.Store].
 func (s *Store) Runs(ctx context.Context, f journal.RunFilter) (_ []journal.Run, err error) {
+	if err := f.Check(); err != nil {
+		return nil, err
+	}
 	before := int64(math.MaxInt64)
 	if f.After != "" {
 		before, err = s.runKey(ctx, f.After)
@@ -100,11 +103,11 @@ func (s *Store) Runs(ctx context.Context, f journal.RunFilter) (_ []journal.Run,
 		}
 	}
 	return queryRows(ctx, s, scanRun, runsQuery(f),
-		before, rowLimit(f.Limit), f.Flow, string(f.Status), micros(f.Due), blob([]byte(f.Key)), micros(f.EndedBy))
+		before, rowLimit(f.Limit), f.Flow, string(f.Status), micros(f.Due), blob([]byte(f.Key)), micros(f.EndedBy), blob([]byte(f.Group)))
 }
 
 // runsQuery returns the SQL for f. Its parameters are the key to start below,
-// the limit, the flow, the status, the due time, the unique key and EndedBy.
+// the limit, the flow, the status, the due time, the unique key, EndedBy and the group.
 //
 // One index on (status, flow) serves most filters, which keeps writes cheap.
 // SQLite reads at most a page of keys from each of its ranges and merges them.
@@ -124,6 +127,8 @@ func runsQuery(f journal.RunFilter) string {
 	}
 	var keys string
 	switch {
+	case f.Group != "":
+		keys = `SELECT run FROM members INDEXED BY members_by_age WHERE name = ?8 AND run < ?1 ORDER BY run DESC LIMIT +?2`
 	case f.Held:
 		keys = `SELECT key FROM runs INDEXED BY runs_on_hold WHERE length(data_key) = 61 AND ?3 IN ('', flow) AND` + page
 	case !f.EndedBy.IsZero():
@@ -157,6 +162,12 @@ func (s *Store) Records(ctx context.Context, run string, after int64, limit int)
 	return queryRows(ctx, s, scanRecord, `SELECT place, data FROM places CROSS JOIN records ON key = record
 		WHERE place > ? AND place <= ? ORDER BY place LIMIT +?`,
 		place(key, min(max(after, 0), maxSeq)), place(key, maxSeq), rowLimit(limit))
+}
+
+// State implements [journal.Store].
+func (s *Store) State(ctx context.Context, run string) ([]byte, error) {
+	r, err := s.queryRow(ctx, `SELECT data FROM states WHERE run = (SELECT key FROM runs WHERE id = ?)`, run)
+	return r.bytes(0), err
 }
 
 // request returns the zero Request for an unknown id.

@@ -35,6 +35,6 @@ func (t *tx) reopen(o *journal.Reopening) (rival string, _ error) {
 	state.Epoch++
 	t.exec(`UPDATE OR FAIL runs SET epoch = ?, data_key = ?, unique_key = ? WHERE key = ?`, state.Epoch, blob(o.DataKey), blob(key), state.key)
 	a := o.Append(state.Epoch)
-	t.apply(state, a, a.Fingerprint())
+	t.apply(state, a, a.Fingerprint(), nil)
 	return "", nil
 }

@@ -48,6 +48,7 @@ type runState struct {
 	status      journal.Status
 	signalled   bool
 	hasPermits  bool // false only if it has no permit
+	hasWaits    bool // false only if it has no open wait
 	hasRequests bool // false only if no request is pending
 }
 
@@ -149,7 +150,8 @@ func (t *tx) runState(run string) *runState {
 		return state
 	}
 	r := t.one(`SELECT key, epoch, owner, status, place, fingerprint,
-			EXISTS (SELECT 1 FROM signals WHERE run = runs.id), EXISTS (SELECT 1 FROM permits WHERE run = runs.key)
+			EXISTS (SELECT 1 FROM signals WHERE run = runs.id), EXISTS (SELECT 1 FROM permits WHERE run = runs.key),
+			EXISTS (SELECT 1 FROM waits WHERE run = runs.key)
 		FROM runs LEFT JOIN places ON place = `+headPlace+` WHERE id = ?`, run)
 	if r == nil {
 		return nil
@@ -160,6 +162,7 @@ func (t *tx) runState(run string) *runState {
 		status:      journal.Status(r.text(3)),
 		signalled:   r.int(6) != 0,
 		hasPermits:  r.int(7) != 0,
+		hasWaits:    r.int(8) != 0,
 		hasRequests: true,
 		Fence:       journal.Fence{Epoch: r.int(1), Seq: r.int(4) & maxSeq, Last: r.int(5), Held: r.int(2) == t.locks.self},
 	}

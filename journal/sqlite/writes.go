@@ -14,16 +14,28 @@ func (s *Store) Create(ctx context.Context, c journal.Create) (string, error) {
 		return "", err
 	}
 	fingerprint := c.First.Fingerprint()
-	return commitValue(ctx, s.writer, func(t *tx) (string, error) { return t.create(&c, fingerprint) })
+	var woken []string
+	existing, err := commitValue(ctx, s.writer, func(t *tx) (existing string, err error) {
+		existing, woken, err = t.create(&c, fingerprint)
+		return existing, err
+	})
+	if err == nil {
+		c.First.Tell(woken)
+	}
+	return existing, err
 }
 
 // keyExpired is [journal.Run.KeyExpired] for the time ?2, which may be null.
 const keyExpired = `(status IN ('done', 'failed', 'cancelled') AND coalesce(created <= ?2, FALSE))`
 
-func (t *tx) create(c *journal.Create, fingerprint int64) (existing string, _ error) {
+func (t *tx) create(c *journal.Create, fingerprint int64) (existing string, woken []string, _ error) {
 	a := &c.First
 	if len(c.Identity) > 0 && !t.hasIdentity(c.Identity) {
-		return "", journal.ErrRotated
+		return "", nil, journal.ErrRotated
+	}
+	var remembered string
+	if c.Message != nil {
+		remembered = t.one(`SELECT run FROM messages WHERE id = ?`, c.Message.ID).text(0)
 	}
 	if len(c.Key) > 0 && !c.Again {
 		existing = t.one(`SELECT id FROM runs WHERE unique_key = ?1 AND NOT `+keyExpired+` ORDER BY key DESC LIMIT 1`, c.Key, micros(c.ExpiredBy)).text(0)
@@ -32,22 +44,10 @@ func (t *tx) create(c *journal.Create, fingerprint int64) (existing string, _ er
 		existing = ""
 	}
 	refusal := a.CheckOpen(t.request)
-	if existing == "" && refusal == nil {
-		t.fail(t.locks.lockOwnerFile())
-		s := a.Summary
-		key := t.exec(`INSERT OR FAIL INTO runs (id, flow, version, created, data_key, unique_key, epoch, owner,
-				status, outcome, code, updated, wake, signature, priority)
-			VALUES (?,?,?,?,?,?, 1, ?,?,?,?,?,?,?,?) ON CONFLICT (id) DO NOTHING`,
-			a.Run, c.Flow, int64(c.Version), micros(c.Created), blob(c.DataKey), blob(c.Key), t.locks.self,
-			string(s.Status), s.Outcome, s.Code, micros(s.Updated), micros(s.Wake), blob(s.Signature), int64(c.Priority))
-		if key != 0 {
-			if len(c.Key) > 0 && !c.ExpiredBy.IsZero() {
-				t.exec(`UPDATE runs SET unique_key = NULL WHERE unique_key = ?1 AND key < ?3 AND `+keyExpired, c.Key, micros(c.ExpiredBy), key)
-			}
-			state := &runState{key: key, owner: t.locks.self, status: s.Status, Fence: journal.Fence{Epoch: 1, Held: true}}
-			t.runs[a.Run] = state
-			t.grant(t.apply(state, a, fingerprint), a)
-			return "", nil
+	if remembered == "" && existing == "" && refusal == nil {
+		if state := t.insertRun(c); state != nil {
+			_, woken = t.apply(state, a, fingerprint, t.storeMessages(a.Run, c.Messages()...))
+			return "", woken, nil
 		}
 	}
 	// Nothing was inserted. If the id is taken by the same record, this repeats a Create that succeeded.
@@ -55,14 +55,40 @@ func (t *tx) create(c *journal.Create, fingerprint int64) (existing string, _ er
 		t.flush()
 		first := t.one(`SELECT data FROM places JOIN records ON key = record WHERE place = ?`, place(state.key, 1))
 		if bytes.Equal(first.bytes(0), a.Record) {
-			return "", nil
+			return "", nil, nil
 		}
-		return a.Run, nil
+		existing = a.Run
 	}
-	if existing != "" {
-		return existing, nil
+	switch {
+	case remembered != "":
+		return remembered, nil, nil
+	case existing != "":
+		return existing, t.offer(t.storeMessages(existing, c.Messages()...)), nil
 	}
-	return "", refusal
+	return "", nil, refusal
+}
+
+// insertRun stores a new run's row, key and groups. It returns nil if the id is taken.
+func (t *tx) insertRun(c *journal.Create) *runState {
+	t.fail(t.locks.lockOwnerFile())
+	id, s := c.First.Run, c.First.Summary
+	key := t.exec(`INSERT OR FAIL INTO runs (id, flow, version, created, data_key, unique_key, epoch, owner,
+			status, outcome, code, updated, wake, signature, priority)
+		VALUES (?,?,?,?,?,?, 1, ?,?,?,?,?,?,?,?) ON CONFLICT (id) DO NOTHING`,
+		id, c.Flow, int64(c.Version), micros(c.Created), blob(c.DataKey), blob(c.Key), t.locks.self,
+		string(s.Status), s.Outcome, s.Code, micros(s.Updated), micros(s.Wake), blob(s.Signature), int64(c.Priority))
+	if key == 0 {
+		return nil
+	}
+	if len(c.Key) > 0 && !c.ExpiredBy.IsZero() {
+		t.exec(`UPDATE runs SET unique_key = NULL WHERE unique_key = ?1 AND key < ?3 AND `+keyExpired, c.Key, micros(c.ExpiredBy), key)
+	}
+	for _, group := range c.Groups {
+		t.join(key, group, c.Created)
+	}
+	state := &runState{key: key, owner: t.locks.self, status: s.Status, Fence: journal.Fence{Epoch: 1, Held: true}}
+	t.runs[id] = state
+	return state
 }
 
 // Claim implements [journal.Store].
@@ -107,18 +133,21 @@ type claim struct {
 
 // Append implements [journal.Store].
 func (s *Store) Append(ctx context.Context, a journal.Append) (bool, error) {
+	if err := a.CheckMail(); err != nil {
+		return false, err
+	}
 	var signalled bool
-	var granted []string
+	var woken []string
 	fingerprint := a.Fingerprint()
 	err := s.writer.do(ctx, func(t *tx) (err error) {
-		signalled, granted, err = t.append(&a, fingerprint)
+		signalled, woken, err = t.append(&a, fingerprint)
 		return err
 	})
 	if err == nil {
 		if a.Release == journal.ReleaseNow { // It may repeat an Append that failed.
 			s.abandoned.Delete(claim{run: a.Run, epoch: a.Epoch})
 		}
-		a.Tell(granted...)
+		a.Tell(woken)
 		return signalled, nil
 	}
 	if a.Release == journal.ReleaseNow && errors.As(err, new(storageError)) {
@@ -127,7 +156,7 @@ func (s *Store) Append(ctx context.Context, a journal.Append) (bool, error) {
 	return false, err
 }
 
-func (t *tx) append(a *journal.Append, fingerprint int64) (signalled bool, granted []string, _ error) {
+func (t *tx) append(a *journal.Append, fingerprint int64) (signalled bool, woken []string, _ error) {
 	state := t.runState(a.Run)
 	if state == nil {
 		return false, nil, journal.ErrFenced
@@ -142,13 +171,13 @@ func (t *tx) append(a *journal.Append, fingerprint int64) (signalled bool, grant
 	if err := a.CheckOpen(t.request); err != nil {
 		return false, nil, err
 	}
-	names := t.apply(state, a, fingerprint)
-	signalled = state.signalled // The report leaves out the signals that the grants send.
-	return signalled, t.grant(names, a), nil
+	signalled, woken = t.apply(state, a, fingerprint, nil)
+	return signalled, woken, nil
 }
 
-// apply carries out an Append that has been admitted, and returns the names whose permits it changed.
-func (t *tx) apply(state *runState, a *journal.Append, fingerprint int64) (names map[string]bool) {
+// apply carries out an Append that has been admitted, and matches the free messages along
+// with its own. It reports whether it leaves signals, and returns the runs that it signals.
+func (t *tx) apply(state *runState, a *journal.Append, fingerprint int64, free []freeMessage) (signalled bool, woken []string) {
 	created := state.Seq == 0 // A new run's row has its summary already.
 	state.Seq, state.Last = a.Seq, fingerprint
 	if len(a.Record) > 0 {
@@ -160,7 +189,15 @@ func (t *tx) apply(state *runState, a *journal.Append, fingerprint int64) (names
 	t.usage.Add(a.Usage...)
 	t.applyRequests(state, a)
 	t.applySignals(state, a)
-	names = t.changePermits(state, a)
+	names := t.changePermits(state, a)
+	free = append(free, t.closeWaits(state, a)...)
+	free = append(free, t.storeMessages("", a.Post...)...)
+	if len(a.State) > 0 {
+		t.exec(`INSERT OR REPLACE INTO states VALUES (?,?)`, state.key, a.State)
+	}
+	if a.Version != 0 {
+		t.exec(`UPDATE runs SET migrated = ? WHERE key = ?`, int64(a.Version), state.key)
+	}
 	if a.Suspicion != nil {
 		t.setSuspicion(state.key, a.Suspicion)
 	}
@@ -183,7 +220,13 @@ func (t *tx) apply(state *runState, a *journal.Append, fingerprint int64) (names
 	} else if !state.Held {
 		t.exec(`UPDATE runs SET owner = NULL WHERE key = ?`, state.key)
 	}
-	return names
+
+	signalled = state.signalled // The report leaves out the signals that are sent below.
+	woken = t.grant(names, a)
+	// The messages are offered first, since the waits that were open before have the first choice.
+	woken = append(woken, t.offer(free)...)
+	woken = append(woken, t.openWaits(state, a.OpenedWaits())...)
+	return signalled, woken
 }
 
 func (t *tx) applyRequests(state *runState, a *journal.Append) {
@@ -211,9 +254,20 @@ func (t *tx) applySignals(state *runState, a *journal.Append) {
 		state.signalled = false
 	case state.signalled && len(a.Consume) > 0:
 		for _, id := range a.Consume {
-			t.exec(`DELETE FROM signals WHERE id = ? AND run = ?`, id, a.Run)
+			t.exec(`DELETE FROM signals WHERE id = ? AND run = ? AND kind <> 'delivery'`, id, a.Run)
 		}
-		state.signalled = t.one(`SELECT 1 FROM signals WHERE run = ?`, a.Run) != nil
+		state.signalled = t.hasSignals(a.Run)
+	}
+}
+
+func (t *tx) hasSignals(run string) bool {
+	return t.one(`SELECT 1 FROM signals WHERE run = ?`, run) != nil
+}
+
+// noteSignal keeps the cache true after a signal has been stored for a run.
+func (t *tx) noteSignal(run string) {
+	if state := t.runs[run]; state != nil {
+		state.signalled = true
 	}
 }
 

@@ -26,7 +26,7 @@ var permitChecks = []check{
 
 		var told []string
 		s.next("holder", func(a *journal.Append) {
-			a.Drop, a.Granted = []int64{1, 99}, func(run string) { told = append(told, run) }
+			a.Drop, a.Woken = []int64{1, 99}, func(run string) { told = append(told, run) }
 		})
 		s.equal(told, []string{"urgent"})
 		s.equal(s.granted("holder", "old", "new", "urgent"), "urgent")
