@@ -105,7 +105,7 @@ func (t *housekeeper) wakeParked(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		j := runJob{Run: row.ID, Flow: row.Flow, Version: row.Version, Priority: row.Priority}
+		j := runJob{Run: row.ID, Flow: row.Flow, Version: row.CurrentVersion(), Priority: row.Priority}
 		if _, listed := t.queues[j.queue()]; !listed {
 			info, err := t.engine.Get(ctx, row.ID)
 			t.report(ctx, "cannot look at the parked run "+row.ID, err)

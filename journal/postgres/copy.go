@@ -78,7 +78,8 @@ func fill(ctx context.Context, tx pgx.Tx, o origin, tables []dump.Table) error {
 		return err
 	}
 	var used, open bool
-	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM reins_runs) OR EXISTS (SELECT FROM reins_counters WHERE name <> $2)
+	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM reins_runs) OR EXISTS (SELECT FROM reins_messages)
+		OR EXISTS (SELECT FROM reins_counters WHERE name <> $2)
 		OR EXISTS (SELECT FROM reins_constants WHERE name <> $1), EXISTS (SELECT FROM reins_owners WHERE renewed + lease >= now())`,
 		journal.IdentityName, journal.ProbeCounter).Scan(&used, &open)
 	again := earlier.source == o.source && !earlier.finished
@@ -98,6 +99,8 @@ func fill(ctx context.Context, tx pgx.Tx, o origin, tables []dump.Table) error {
 	q := new(pgx.Batch)
 	q.Queue(`SELECT setval(pg_get_serial_sequence('reins_requests', 'key'), max(key)) FROM reins_requests`)
 	q.Queue(`SELECT setval(pg_get_serial_sequence('reins_signals', 'id'), max(id)) FROM reins_signals`)
+	q.Queue(`SELECT setval(pg_get_serial_sequence('reins_messages', 'key'), max(key)) FROM reins_messages`)
+	q.Queue(`SELECT setval(pg_get_serial_sequence('reins_waits', 'key'), max(key)) FROM reins_waits`)
 	q.Queue(`ANALYZE reins_runs, reins_records, reins_requests`)
 	q.Queue(`DELETE FROM reins_origin`)
 	q.Queue(`INSERT INTO reins_origin VALUES ($1, $2, false)`, o.token, o.source)
@@ -148,7 +151,8 @@ func (c *CopyOptions) wakePage(ctx context.Context, tx pgx.Tx, after int64) (int
 	}
 	var page []unfinished
 	var u unfinished
-	rows, _ := tx.Query(ctx, `SELECT key, id, flow, version, priority, wake, status = 'running' OR EXISTS (SELECT FROM reins_signals WHERE run = r.id)
+	rows, _ := tx.Query(ctx, `SELECT key, id, flow, `+currentVersion+`, priority, wake,
+			status = 'running' OR EXISTS (SELECT FROM reins_signals WHERE run = r.id)
 		FROM reins_runs r WHERE key > $1 AND status NOT IN ('done', 'failed', 'cancelled') ORDER BY key LIMIT 1024`, after)
 	err := each(func() { page = append(page, u) }, &after, &u.Run, &u.Flow, &u.Version, &u.Priority, (*microseconds)(&u.At), &u.now)(rows)
 	if err != nil {

@@ -19,14 +19,9 @@ func (s *Store) Enlist(ctx context.Context, e journal.Enlistment) ([][]journal.M
 	if err != nil {
 		return nil, err
 	}
-	locks := column(e.Groups, func(name []byte) uint32 { return crc32.ChecksumIEEE(name) % groupLocks })
-	slices.Sort(locks)
-	locks = slices.Compact(locks)
 	return withRetry(ctx, s, func(ctx context.Context) ([][]journal.Member, error) {
 		q := new(pgx.Batch) // A batch of statements is one transaction.
-		for _, lock := range locks {
-			q.Queue(lockGroup, lock)
-		}
+		lockGroups(q, e.Groups)
 		earlier := make([][]journal.Member, len(e.Groups))
 		for i, group := range e.Groups {
 			q.Queue(`INSERT INTO reins_members SELECT coalesce(max(place), 0) + 1, $2, $3, $1 FROM reins_members WHERE name = $1
@@ -39,6 +34,33 @@ func (s *Store) Enlist(ctx context.Context, e journal.Enlistment) ([][]journal.M
 		}
 		return earlier, s.pool.SendBatch(ctx, q).Close()
 	})
+}
+
+// lockGroups takes the groups' locks in order.
+func lockGroups(q *pgx.Batch, names [][]byte) {
+	locks := column(names, func(name []byte) uint32 { return crc32.ChecksumIEEE(name) % groupLocks })
+	slices.Sort(locks)
+	for _, lock := range slices.Compact(locks) {
+		q.Queue(lockGroup, lock)
+	}
+}
+
+// saveMembers puts the new runs in their groups.
+func (c *changes) saveMembers(q *pgx.Batch) {
+	var names [][]byte
+	var runs, times []int64
+	for _, state := range c.created {
+		for _, name := range state.create.Groups {
+			names, runs, times = append(names, name), append(runs, state.key), append(times, state.create.Created.UnixMicro())
+		}
+	}
+	if names == nil {
+		return
+	}
+	lockGroups(q, names)
+	q.Queue(`INSERT INTO reins_members SELECT row_number() OVER (PARTITION BY name ORDER BY run) + coalesce((
+			SELECT place FROM reins_members WHERE name BETWEEN u.name AND u.name ORDER BY name DESC, place DESC LIMIT 1), 0), run, joined, name
+		FROM (SELECT DISTINCT * FROM unnest($1::bytea[], $2::bigint[], $3::bigint[]) listed (name, run, joined)) u`, names, runs, times)
 }
 
 // Followers implements [journal.Store].

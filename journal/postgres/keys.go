@@ -43,6 +43,7 @@ func (s *Store) SwapKeys(ctx context.Context, swaps []journal.KeySwap) ([]bool, 
 		q = new(pgx.Batch)
 		q.Queue(`DELETE FROM reins_members WHERE run = ANY (ARRAY(SELECT key FROM reins_runs WHERE id = ANY ($1)))
 			AND length(name) <> $2`, erased, journal.LastingGroupSize)
+		q.Queue(`DELETE FROM reins_states WHERE run = ANY (ARRAY(SELECT key FROM reins_runs WHERE id = ANY ($1)))`, erased)
 		q.Queue(scrubDue)
 		return nil, tx.SendBatch(ctx, q).Close()
 	}})
@@ -106,7 +107,7 @@ func (s *Store) Scrub(ctx context.Context) error {
 	if !allowed {
 		return fmt.Errorf("%w: only the role that owns reins_runs can vacuum it", journal.ErrLingering)
 	}
-	if _, err := s.pool.Exec(ctx, `VACUUM (TRUNCATE false) reins_runs, reins_constants, reins_members`); err != nil {
+	if _, err := s.pool.Exec(ctx, `VACUUM (TRUNCATE false) reins_runs, reins_constants, reins_members, reins_messages, reins_signals`); err != nil {
 		return s.explain(err)
 	}
 	_, err = queryRow(ctx, s, oneColumn[int64], `UPDATE reins_scrubs SET done = greatest(done, $1) RETURNING done`, due[0])

@@ -137,11 +137,11 @@ func (s *Store) freeRunsOf(ctx context.Context, tx pgx.Tx, owner string) error {
 	var suspects []*suspect
 	rows, _ := tx.Query(ctx, `UPDATE reins_runs SET owner = NULL
 		WHERE key = ANY (ARRAY(SELECT key FROM reins_runs WHERE owner = $1 ORDER BY id FOR UPDATE))
-		RETURNING id, flow, version, portable, priority, created, key, crashes, blamed`, owner)
+		RETURNING `+wakeupColumns+`, key, crashes, blamed`, owner)
 	wakeups, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (w Wakeup, err error) {
 		held := new(suspect)
 		suspects = append(suspects, held)
-		err = row.Scan(&w.Run, &w.Flow, &w.Version, &w.Portable, &w.Priority, (*microseconds)(&w.Created), &held.key, &held.Crashes, &held.Blamed)
+		err = row.Scan(append(w.fields(), &held.key, &held.Crashes, &held.Blamed)...)
 		return w, err
 	})
 	if err != nil {

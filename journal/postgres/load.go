@@ -31,6 +31,7 @@ type batch struct {
 	holders      map[string]string    // a unique key's newest holder
 	expiries     map[string]int64     // by unique key, the time by which its holders have expired
 	firstRecords map[string][]byte    // the first record of a run that a Create names
+	remembered   map[string]string    // by the id of a Create's message, the run that it remembers
 	identity     []byte
 	lastKey      int64
 	leaseLost    bool // a write may claim a run, and the lease was lost
@@ -47,6 +48,7 @@ type runState struct {
 	status     journal.Status
 	signals    []queuedSignal
 	hasPermits bool // it has asked for a permit at some time
+	hasWaits   bool // it has opened a wait at some time
 
 	// These fields hold what else the batch changes.
 	create  *journal.Create
@@ -57,13 +59,14 @@ type runState struct {
 // A queuedSignal is a signal, and its run's epoch when it came.
 type queuedSignal struct {
 	id, epoch int64
+	wait      string // the id of a delivery's wait; "" for any other kind
 }
 
 func newBatch(owner string, lease time.Duration) *batch {
 	return &batch{
 		owner: owner, lease: lease, runs: map[string]*runState{}, requests: map[string]journal.Request{},
 		counters: map[string]int64{}, holders: map[string]string{}, firstRecords: map[string][]byte{},
-		changes: changes{usage: journal.Tally{}},
+		changes: changes{usage: journal.Tally{}, woken: map[string][]string{}},
 	}
 }
 
@@ -125,20 +128,21 @@ func (b *batch) load(q *pgx.Batch, writes []*write) {
 func (b *batch) loadRuns(q *pgx.Batch, runIDs []string) {
 	var state runState
 	var wake int64
-	q.Queue(`SELECT id, flow, version, portable, priority, created, limited, wake, epoch, seq, fingerprint, key, coalesce(owner, ''), status
+	q.Queue(`SELECT `+wakeupColumns+`, limited, waited, wake, epoch, seq, fingerprint, key, coalesce(owner, ''), status
 		FROM reins_runs WHERE id = ANY ($1) ORDER BY id FOR UPDATE`, runIDs,
 	).Query(each(func() {
 		state.At, state.Held = time.UnixMicro(wake).UTC(), state.owner == b.owner
 		b.runs[state.Run] = new(state)
-	}, &state.Run, &state.Flow, &state.Version, &state.Portable, &state.Priority, (*microseconds)(&state.Created), &state.hasPermits, &wake, &state.Epoch, &state.Seq, &state.Last, &state.key, &state.owner, (*string)(&state.status)))
+	}, append(state.fields(), &state.hasPermits, &state.hasWaits, &wake,
+		&state.Epoch, &state.Seq, &state.Last, &state.key, &state.owner, (*string)(&state.status))...))
 
 	var run string
 	var s queuedSignal
-	q.Queue(`SELECT run, id, epoch FROM reins_signals WHERE run = ANY ($1)`, runIDs).Query(each(func() {
+	q.Queue(`SELECT run, id, epoch, CASE WHEN kind = 'delivery' THEN request ELSE '' END FROM reins_signals WHERE run = ANY ($1)`, runIDs).Query(each(func() {
 		if state := b.runs[run]; state != nil {
 			state.signals = append(state.signals, s)
 		}
-	}, &run, &s.id, &s.epoch))
+	}, &run, &s.id, &s.epoch, &s.wait))
 }
 
 // loadRivals reads what could stand in the way of new runs.
@@ -153,4 +157,5 @@ func (b *batch) loadRivals(q *pgx.Batch, creates []*journal.Create) {
 	).Query(each(func() { b.firstRecords[run] = data }, &run, &data))
 
 	b.loadHolders(q, creates)
+	b.loadRemembered(q, creates)
 }

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	selectRuns     = `SELECT id, flow, version, created, data_key, seq, status, outcome, code, updated, wake, signature, crashes, blamed, priority FROM reins_runs `
+	selectRuns = `SELECT id, flow, version, created, data_key, seq, status, outcome, code, updated, wake, signature,
+		crashes, blamed, priority, migrated FROM reins_runs `
 	selectRequests = `SELECT id, run, name, role, opened, deadline, state FROM reins_requests `
 	selectSignals  = `SELECT id, run, kind, request, time, data FROM reins_signals `
 )
@@ -19,7 +20,7 @@ func runFields(r *journal.Run) []any {
 	return []any{
 		&r.ID, &r.Flow, &r.Version, (*microseconds)(&r.Created), &r.DataKey, &r.Seq,
 		(*string)(&r.Status), &r.Outcome, &r.Code, (*microseconds)(&r.Updated), (*microseconds)(&r.Wake), &r.Signature,
-		&r.Suspicion.Crashes, &r.Suspicion.Blamed, &r.Priority,
+		&r.Suspicion.Crashes, &r.Suspicion.Blamed, &r.Priority, &r.Migrated,
 	}
 }
 
@@ -63,6 +64,9 @@ func (s *Store) Run(ctx context.Context, id string) (journal.Run, error) {
 
 // Runs implements [journal.Store].
 func (s *Store) Runs(ctx context.Context, f journal.RunFilter) (_ []journal.Run, err error) {
+	if err := f.Check(); err != nil {
+		return nil, err
+	}
 	before := int64(math.MaxInt64)
 	if f.After != "" {
 		before, err = s.runKey(ctx, f.After)
@@ -72,7 +76,7 @@ func (s *Store) Runs(ctx context.Context, f journal.RunFilter) (_ []journal.Run,
 	}
 	return queryRows(ctx, s, runFields, runsQuery(f), pgx.NamedArgs{
 		"before": before, "limit": rowLimit(f.Limit), "flow": searchArg(f.Flow), "status": searchArg(string(f.Status)),
-		"due": f.Due.UnixMicro(), "key": []byte(f.Key), "ended": f.EndedBy.UnixMicro(),
+		"due": f.Due.UnixMicro(), "key": []byte(f.Key), "ended": f.EndedBy.UnixMicro(), "group": []byte(f.Group),
 	})
 }
 
@@ -93,6 +97,8 @@ func runsQuery(f journal.RunFilter) string {
 	}
 	var keys string
 	switch {
+	case f.Group != "":
+		keys = `SELECT run AS key FROM reins_members WHERE name BETWEEN @group AND @group AND run < @before ORDER BY name DESC, run DESC LIMIT @limit`
 	case f.Held:
 		keys = page(`length(data_key) = 61`+matches, ``)
 	case !f.EndedBy.IsZero():
@@ -155,6 +161,12 @@ func (s *Store) Signals(ctx context.Context, run string) ([]journal.Signal, erro
 		return queryRows(ctx, s, signalFields, selectSignals+`WHERE run IN (SELECT id FROM reins_runs WHERE owner = $1) ORDER BY id`, s.owner)
 	}
 	return queryRows(ctx, s, signalFields, selectSignals+`WHERE run = $1 ORDER BY id`, searchArg(run))
+}
+
+// State implements [journal.Store].
+func (s *Store) State(ctx context.Context, run string) ([]byte, error) {
+	return queryRow(ctx, s, oneColumn[[]byte],
+		`SELECT (SELECT data FROM reins_states WHERE run = (SELECT key FROM reins_runs WHERE id = $1))`, searchArg(run))
 }
 
 // Constant implements [journal.Store].

@@ -27,6 +27,10 @@ type changes struct {
 	usage          journal.Tally
 	wakeups        []Wakeup
 	permits        permitChanges
+	mail           mailChanges
+	woken          map[string][]string // by the run of a write, the runs that it sends a grant or a delivery
+	migrated       []*runState
+	states         []record // published states, which have no seq
 	suspects       []*suspect
 	pacedAt        time.Time // the present, according to the last Pace
 }
@@ -44,10 +48,16 @@ func (b *batch) save(q *pgx.Batch) {
 	b.freeExpired(q)
 	b.saveRuns(q)
 	saveSuspects(q, b.suspects)
+	b.saveMembers(q)
 	if rows := b.records; rows != nil {
 		q.Queue(`INSERT INTO reins_records SELECT unnest($1::bigint[]), unnest($2::bigint[]), unnest($3::bytea[])`,
 			column(rows, func(r record) int64 { return r.run }),
 			column(rows, func(r record) int64 { return r.seq }),
+			column(rows, func(r record) []byte { return r.data }))
+	}
+	if rows := b.states; rows != nil {
+		q.Queue(`INSERT INTO reins_states SELECT unnest($1::bigint[]), unnest($2::bytea[]) ON CONFLICT (run) DO UPDATE SET data = excluded.data`,
+			column(rows, func(r record) int64 { return r.run }),
 			column(rows, func(r record) []byte { return r.data }))
 	}
 	b.saveRequests(q)
@@ -113,12 +123,17 @@ func (c *changes) saveRuns(q *pgx.Batch) {
 			append(summaryColumns(runs),
 				column(runs, func(r *runState) string { return r.Run }),
 				column(runs, func(r *runState) string { return r.Flow }),
-				column(runs, func(r *runState) int64 { return int64(r.Version) }),
+				column(runs, func(r *runState) int64 { return int64(r.create.Version) }),
 				column(runs, func(r *runState) bool { return r.Portable }),
 				column(runs, func(r *runState) int64 { return r.create.Created.UnixMicro() }),
 				column(runs, func(r *runState) []byte { return blob(r.create.DataKey) }),
 				column(runs, func(r *runState) []byte { return blob(r.create.Key) }),
 				column(runs, func(r *runState) int64 { return int64(r.Priority) }))...)
+	}
+	if runs := c.migrated; runs != nil {
+		q.Queue(`UPDATE reins_runs r SET migrated = u.version FROM unnest($1::bigint[], $2::bigint[]) u (key, version) WHERE r.key = u.key`,
+			column(runs, func(r *runState) int64 { return r.key }),
+			column(runs, func(r *runState) int64 { return int64(r.Version) }))
 	}
 }
 

@@ -30,8 +30,8 @@ type Options struct {
 
 	// Wake is told, inside the transaction that gives them work, of runs that
 	// need advancing: a run that is released while running, with signals left or
-	// with a Wake time; the run of each Send or [journal.Grant]; and the runs of an
-	// owner that is gone. A parked run is woken only for what is new to it.
+	// with a Wake time; the run of each Send, [journal.Grant] or [journal.Delivery]; and
+	// the runs of an owner that is gone. A parked run is woken only for what is new to it.
 	//
 	// A failure of either hook undoes the transaction. They may be called again
 	// for the same event, and must not call the Store.
@@ -40,28 +40,6 @@ type Options struct {
 	// Lost is called in the transaction that frees the runs of an owner that is
 	// closed or whose lease has run out.
 	Lost func(ctx context.Context, tx pgx.Tx, owner string) error
-}
-
-// A Wakeup asks for a run to be advanced.
-type Wakeup struct {
-	Run, Flow string
-	Version   int
-	Portable  bool // see [journal.Create]
-	Priority  int
-	Created   time.Time // of the run; zero if it is new or not known
-	At        time.Time // zero for now
-}
-
-func (w Wakeup) atOnce() Wakeup {
-	w.At = time.Time{}
-	return w
-}
-
-func (o *Options) wake(ctx context.Context, tx pgx.Tx, wakeups []Wakeup) error {
-	if o.Wake == nil || len(wakeups) == 0 {
-		return nil
-	}
-	return o.Wake(ctx, tx, wakeups)
 }
 
 // A Store is a [journal.Store] in a PostgreSQL database.

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -85,14 +86,8 @@ func (t *transaction) run(ctx context.Context, conn *pgx.Conn) error {
 			w.err = w.decide(b)
 		}
 		b.save(q)
-		if !b.permits.empty() || t.options.Wake != nil && len(b.wakeups) > 0 {
-			inside = func(tx pgx.Tx) error {
-				granted, err := b.permits.save(ctx, tx)
-				if err != nil {
-					return err
-				}
-				return t.options.wake(ctx, tx, append(b.wakeups, granted...))
-			}
+		if !b.permits.empty() || !b.mail.empty() || t.options.Wake != nil && len(b.wakeups) > 0 {
+			inside = func(tx pgx.Tx) error { return t.signalAndWake(ctx, tx, b) }
 		}
 	}
 	err := t.finish(ctx, conn, q, inside)
@@ -100,6 +95,23 @@ func (t *transaction) run(ctx context.Context, conn *pgx.Conn) error {
 		t.inDoubt = false // The server has refused, so the outcome is known.
 	}
 	return err
+}
+
+// signalAndWake stores the changes that may signal other runs, and then passes on all the batch's wake-ups.
+func (t *transaction) signalAndWake(ctx context.Context, tx pgx.Tx, b *batch) error {
+	granted, err := b.permits.save(ctx, tx, b.woken)
+	if err != nil {
+		return err
+	}
+	delivered, err := b.mail.save(ctx, tx)
+	if err != nil {
+		return err
+	}
+	migrated, err := b.wakeMigrated(ctx, tx)
+	if err != nil {
+		return err
+	}
+	return t.options.wake(ctx, tx, slices.Concat(b.wakeups, granted, delivered, migrated))
 }
 
 // fenceLostClaims fails the writes whose runs were lost while the outcome of their

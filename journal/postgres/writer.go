@@ -102,7 +102,8 @@ func (w *writer) loop() {
 	}
 }
 
-// take removes the next batch from the queue. A batch has one write at most for each run.
+// take removes the next batch from the queue. A batch has one write at most for each run,
+// and one Create at most for each message.
 func (w *writer) take() []*write {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -111,8 +112,13 @@ func (w *writer) take() []*write {
 	}
 	var writes, later []*write
 	runs, size := make(map[string]bool, min(len(w.queue), maxWrites)), 0
+	messages := map[string]bool{}
 	for _, next := range w.queue {
-		if len(writes) > 0 && (runs[next.run] || len(writes) == maxWrites || size+next.size > maxBytes ||
+		var message string
+		if next.create != nil && next.create.Message != nil {
+			message = string(next.create.Message.ID)
+		}
+		if len(writes) > 0 && (runs[next.run] || messages[message] || len(writes) == maxWrites || size+next.size > maxBytes ||
 			next.exclusive != nil || writes[0].exclusive != nil) {
 			later = append(later, next)
 			continue
@@ -120,6 +126,7 @@ func (w *writer) take() []*write {
 		writes = append(writes, next)
 		size += next.size
 		runs[next.run] = next.run != ""
+		messages[message] = message != ""
 	}
 	w.queue = later
 	return writes

@@ -16,6 +16,15 @@ func appendNeeds(a *journal.Append) needs {
 	return needs{run: a.Run, ordered: len(a.Open) > 0, requests: column(a.Open, func(r journal.Request) string { return r.ID })}
 }
 
+// sealedSize returns the bytes of sealed data in a and in some more messages.
+func sealedSize(a *journal.Append, more ...journal.Message) int {
+	size := len(a.Record) + len(a.State)
+	for _, m := range slices.Concat(a.Post, more) {
+		size += len(m.Data)
+	}
+	return size
+}
+
 // heldAfter returns the epoch of the claim that a is sure to keep, or 0.
 func heldAfter(a *journal.Append) int64 {
 	if a.Release != journal.Hold || a.Ends() {
@@ -34,10 +43,12 @@ func (s *Store) Create(ctx context.Context, c journal.Create) (string, error) {
 		return "", fmt.Errorf("the run id %q has a NUL byte or is not UTF-8", a.Run)
 	}
 	var existing string
+	var woken map[string][]string // It is filled in as the batch is saved.
 	fingerprint := a.Fingerprint()
-	w := &write{needs: appendNeeds(a), size: len(a.Record)}
+	w := &write{needs: appendNeeds(a), size: sealedSize(a, c.Messages()...)}
 	w.create, w.claims, w.ordered = &c, true, true
 	w.decide = func(b *batch) (err error) {
+		woken = b.woken
 		existing, err = b.create(&c, fingerprint)
 		if existing == "" && err == nil {
 			w.abandonedEpoch, w.heldEpoch = 1, heldAfter(a)
@@ -48,6 +59,7 @@ func (s *Store) Create(ctx context.Context, c journal.Create) (string, error) {
 	if err := s.writer.do(ctx, w); err != nil {
 		return "", err
 	}
+	a.Tell(woken[a.Run])
 	return existing, nil
 }
 
@@ -56,14 +68,22 @@ func (b *batch) create(c *journal.Create, fingerprint int64) (existing string, _
 	if len(c.Identity) > 0 && !bytes.Equal(c.Identity, b.identity) {
 		return "", journal.ErrRotated
 	}
-	if first, taken := b.firstRecords[a.Run]; taken {
-		if bytes.Equal(first, a.Record) {
-			return "", nil
-		}
-		return a.Run, nil
+	first, taken := b.firstRecords[a.Run]
+	if taken && bytes.Equal(first, a.Record) {
+		return "", nil
 	}
-	if holder := b.holders[string(c.Key)]; holder != "" && holder != c.Beside && !c.Again {
-		return holder, nil
+	if c.Message != nil && b.remembered[string(c.Message.ID)] != "" {
+		return b.remembered[string(c.Message.ID)], nil
+	}
+	holder := b.holders[string(c.Key)]
+	if taken {
+		existing = a.Run
+	} else if holder != c.Beside && !c.Again {
+		existing = holder
+	}
+	if existing != "" {
+		b.addMailStep(a.Run, mailStep{post: posts(existing, c.Messages()...)})
+		return existing, nil
 	}
 	if err := a.CheckOpen(b.request); err != nil {
 		return "", err
@@ -111,10 +131,13 @@ func (s *Store) Claim(ctx context.Context, run string) (int64, error) {
 
 // Append implements [journal.Store].
 func (s *Store) Append(ctx context.Context, a journal.Append) (bool, error) {
+	if err := a.CheckMail(); err != nil {
+		return false, err
+	}
 	var signalled bool
-	var granted []string
+	var woken map[string][]string // It is filled in as the batch is saved.
 	fingerprint := a.Fingerprint()
-	w := &write{needs: appendNeeds(&a), size: len(a.Record), heldEpoch: heldAfter(&a)}
+	w := &write{needs: appendNeeds(&a), size: sealedSize(&a), heldEpoch: heldAfter(&a)}
 	if a.Release == journal.ReleaseNow {
 		w.abandonedEpoch = a.Epoch
 	}
@@ -127,16 +150,13 @@ func (s *Store) Append(ctx context.Context, a journal.Append) (bool, error) {
 			s.writer.abandoned.Store(a.Run, a.Epoch)
 		}
 		err := b.append(state, &a, fingerprint)
-		if a.Woken != nil {
-			granted, b.permits.granted = nil, &granted
-		}
-		signalled = len(state.signals) > 0
+		signalled, woken = len(state.signals) > 0, b.woken
 		return err
 	}
 	if err := s.writer.do(ctx, w); err != nil {
 		return false, err
 	}
-	a.Tell(granted)
+	a.Tell(woken[a.Run])
 	return signalled, nil
 }
 
@@ -167,6 +187,13 @@ func (b *batch) apply(state *runState, a *journal.Append, fingerprint int64) {
 	if len(a.Record) > 0 {
 		b.records = append(b.records, record{run: state.key, seq: a.Seq, data: a.Record})
 	}
+	if len(a.State) > 0 {
+		b.states = append(b.states, record{run: state.key, data: a.State})
+	}
+	if a.Version != 0 {
+		state.Version = a.Version
+		b.migrated = append(b.migrated, state)
+	}
 	b.usage.Add(a.Usage...)
 	if a.Suspicion != nil {
 		b.suspects = append(b.suspects, &suspect{key: state.key, Suspicion: *a.Suspicion})
@@ -184,17 +211,33 @@ func (b *batch) apply(state *runState, a *journal.Append, fingerprint int64) {
 	if a.Ends() {
 		b.withdrawnRuns = append(b.withdrawnRuns, a.Run)
 	}
+	b.dropSignals(state, a)
+	b.permits.add(state, a)
+	b.addMail(state, a)
+	if a.Releases(len(state.signals) > 0) {
+		b.release(state, a.Summary)
+	}
+}
+
+// dropSignals takes the signals that a removes out of state. A delivery's row goes with its wait's.
+func (b *batch) dropSignals(state *runState, a *journal.Append) {
+	if len(state.signals) == 0 {
+		return
+	}
+	closed := make(map[string]bool, len(a.CloseWaits))
+	for _, c := range a.CloseWaits {
+		closed[c.ID] = true
+	}
 	state.signals = slices.DeleteFunc(state.signals, func(s queuedSignal) bool {
+		if s.wait != "" {
+			return a.Ends() || closed[s.wait]
+		}
 		consumed := a.Ends() || slices.Contains(a.Consume, s.id)
 		if consumed {
 			b.consumed = append(b.consumed, s.id)
 		}
 		return consumed
 	})
-	b.permits.add(state, a)
-	if a.Releases(len(state.signals) > 0) {
-		b.release(state, a.Summary)
-	}
 }
 
 // release gives up the claim on a run, which takes the summary s unless that is

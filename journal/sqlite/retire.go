@@ -58,10 +58,11 @@ func (t *tx) tables() []dump.Table {
 	// when selects a column of time, with the zero time in place of null, as PostgreSQL stores it.
 	when := func(column string) string { return "coalesce(" + column + ", -62135596800000000)" }
 	return []dump.Table{
-		t.table("runs", "key id flow version created data_key unique_key epoch status outcome code updated wake signature seq fingerprint priority limited",
+		t.table("runs", "key id flow version created data_key unique_key epoch status outcome code updated wake signature seq fingerprint priority limited migrated waited",
 			`SELECT key, id, flow, version, `+when("created")+`, data_key, unique_key, epoch, status, outcome, code, `+
 				when("updated")+`, `+when("wake")+`, signature, coalesce(place & 0xffffffff, 0), coalesce(fingerprint, 0),
-				priority, iif(EXISTS (SELECT 1 FROM permits WHERE run = key), 'true', 'false')
+				priority, iif(EXISTS (SELECT 1 FROM permits WHERE run = key), 'true', 'false'),
+				migrated, iif(EXISTS (SELECT 1 FROM waits WHERE run = runs.key), 'true', 'false')
 			FROM runs LEFT JOIN places ON place = `+headPlace+` ORDER BY key`),
 		t.table("records", "run seq data", `SELECT place >> 32, place & 0xffffffff, data FROM places CROSS JOIN records ON key = record ORDER BY place`),
 		t.table("requests", "key id run name role opened deadline state",
@@ -72,6 +73,11 @@ func (t *tx) tables() []dump.Table {
 		t.table("paces", "name free", `SELECT name, free FROM paces`),
 		t.table("permits", "run ticket name capacity priority granted",
 			`SELECT run, ticket, name, capacity, priority, iif(granted, 'true', 'false') FROM permits`),
+		t.table("messages", "key id box time expires free assigned run data",
+			`SELECT key, id, box, time, expires, iif(state = 'free', 'true', 'false'), iif(state = 'assigned', 'true', 'false'), run, data FROM messages`),
+		t.table("waits", "key run id box opened deadline message signal",
+			`SELECT key, run, id, box, opened, deadline, (SELECT id FROM messages WHERE key = message), signal FROM waits`),
+		t.table("states", "run data", `SELECT run, data FROM states`),
 		t.table("members", "name place run joined", `SELECT name, place, run, `+when("joined")+` FROM members`),
 		t.table("usage", "day centre flow step model band amounts", `SELECT * FROM usage`),
 	}

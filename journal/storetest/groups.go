@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,6 +22,11 @@ func (s store) enlist(run string, second, limit int, groups ...string) [][]journ
 	earlier, err := s.Enlist(s.t.Context(), enlistment(run, second, limit, groups...))
 	s.is(err, nil)
 	return earlier
+}
+
+func grouped(c journal.Create, groups ...string) journal.Create {
+	c.Groups = enlistment("", 0, 0, groups...).Groups
+	return c
 }
 
 var groupChecks = []check{
@@ -52,6 +58,34 @@ var groupChecks = []check{
 		s.enlist("a", 1, 0, lasting, "y")
 		s.swap(swap("a", tombstone()))
 		s.equal(s.peer().enlist("b", 2, 0, lasting, "y"), [][]journal.Member{{{Run: "a", Joined: at(1)}}, nil})
+	}},
+	{"a new run joins its groups, which list their members newest first", func(s store) {
+		s.create(newRun("a"), grouped(keyed("b", "k"), "x", "y", "x"), grouped(newRun("c"), "y"), grouped(newRun("d"), "x"))
+		s.create(grouped(newRun("d"), "x"))
+		s.equal(s.existing(grouped(keyed("duplicate", "k"), "z")), "b")
+		s.equal(s.enlist("a", 1, 0, "x"), [][]journal.Member{{{Run: "b", Joined: at(0)}, {Run: "d", Joined: at(0)}}})
+		s.lists(journal.RunFilter{Group: "x"}, "d", "b", "a")
+		s.lists(journal.RunFilter{Group: "z"})
+		s.swap(swap("c", tombstone()))
+		s.lists(journal.RunFilter{Group: "y"}, "b")
+		page, err := s.Runs(s.t.Context(), journal.RunFilter{Group: "x", After: "c", Limit: 1})
+		s.is(err, nil)
+		s.equal(page, []journal.Run{s.run("b")})
+
+		_, err = s.Runs(s.t.Context(), journal.RunFilter{Group: "x", Flow: "flow"})
+		s.equal(err != nil, true)
+		_, err = s.Create(s.t.Context(), grouped(newRun("e"), ""))
+		s.equal(err != nil, true)
+	}},
+	{"runs that are created and enlisted together all join", func(s store) {
+		s.succeed(s.contend(func(i int, rival store) error {
+			own, other := fmt.Sprint(i%2), fmt.Sprint(1-i%2)
+			_, creating := rival.Create(s.t.Context(), grouped(newRun(fmt.Sprint("r", i)), own))
+			_, enlisting := rival.Enlist(s.t.Context(), enlistment(fmt.Sprint("r", i), 0, 0, other))
+			return errors.Join(creating, enlisting)
+		}))
+		s.create(newRun("last"))
+		s.equal(len(slices.Concat(s.enlist("last", 0, 0, "0", "1")...)), 2*rivals)
 	}},
 	{"runs that enlist together get one order", func(s store) {
 		counts, want := make([]int, rivals), make([]int, rivals)

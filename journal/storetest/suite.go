@@ -16,7 +16,10 @@ import (
 // after earlier ones are closed. Run closes every Store that it opens.
 func Run(t *testing.T, setup func(t *testing.T) (connect func() journal.Store)) {
 	t.Helper()
-	for _, checks := range [][]check{runChecks, claimChecks, suspicionChecks, reopenChecks, signalChecks, listChecks, headChecks, queueChecks, valueChecks, paceChecks, permitChecks, groupChecks, usageChecks, keyChecks, modelChecks} {
+	for _, checks := range [][]check{
+		runChecks, claimChecks, suspicionChecks, reopenChecks, signalChecks, listChecks, headChecks, queueChecks, valueChecks,
+		paceChecks, permitChecks, mailboxChecks, mailRaceChecks, stateChecks, groupChecks, usageChecks, keyChecks, modelChecks, mailModelChecks,
+	} {
 		for _, c := range checks {
 			t.Run(c.name, func(t *testing.T) { c.run(connected(t, setup(t))) })
 		}

@@ -133,6 +133,7 @@ func (s store) constant(name string, initial []byte) []byte {
 // callAll calls each method but Close, on run "r" and its request "q".
 func (s store) callAll(ctx context.Context) []error {
 	second := func(_ any, err error) error { return err }
+	third := func(_, _ string, err error) error { return err }
 	return []error{
 		second(s.Create(ctx, newRun("new"))),
 		second(s.Claim(ctx, "r")),
@@ -147,6 +148,10 @@ func (s store) callAll(ctx context.Context) []error {
 		second(s.Signals(ctx, "r")),
 		second(s.Constant(ctx, "c", []byte("value"))),
 		second(s.Add(ctx, "c", 1, 1)),
+		second(s.Post(ctx, message("m", "x", 0))),
+		third(s.Waiter(ctx, []byte("x"), at(0))),
+		second(s.ExpireMessages(ctx, at(0))),
+		second(s.State(ctx, "r")),
 		second(s.Permits(ctx, "r")),
 		second(s.Pace(ctx, journal.Pace{Name: []byte("p"), Now: at(0), Cost: 1})),
 	}
