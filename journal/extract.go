@@ -16,7 +16,7 @@ type Extract struct {
 	Held    bool // on legal hold
 	Key     *Key // the data key, or nil
 	Records []Record
-	Signals []Signal // queued, and still sealed; no [Delivery], whose message is not yet the run's
+	Signals []Signal // queued, and still sealed
 }
 
 // Extract checks a run and copies it as it stands, with its data key unless it
@@ -27,7 +27,8 @@ func (j *Journal) Extract(ctx context.Context, id string) (*Extract, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run %s: %w", id, err)
 	}
-	signals = slices.DeleteFunc(signals, func(s Signal) bool { return s.Kind == Delivery })
+	// A delivery's message is not yet the run's, and a grant holds nothing.
+	signals = slices.DeleteFunc(signals, func(s Signal) bool { return s.Kind == Delivery || s.Kind == Grant })
 	j.keyMu.RLock()
 	run, key, err := j.runAndKey(ctx, id)
 	j.keyMu.RUnlock()
@@ -128,3 +129,6 @@ func (s *extractStore) Size(context.Context, string, int64, int) (int64, error) 
 func (s *extractStore) Signals(ctx context.Context, _ string) ([]Signal, error) {
 	return slices.Clone(s.x.Signals), ctx.Err()
 }
+
+// State is nil, since an extract has only what the run's chain commits to.
+func (s *extractStore) State(ctx context.Context, _ string) ([]byte, error) { return nil, ctx.Err() }

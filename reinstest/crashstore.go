@@ -80,3 +80,7 @@ func (s *crashingStore) Send(ctx context.Context, signal journal.Signal) error {
 	_, err := write(s, func() (struct{}, error) { return struct{}{}, s.Store.Send(ctx, signal) })
 	return err
 }
+
+func (s *crashingStore) Post(ctx context.Context, m journal.Message) (journal.Posted, error) {
+	return write(s, func() (journal.Posted, error) { return s.Store.Post(ctx, m) })
+}

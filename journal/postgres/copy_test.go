@@ -73,6 +73,7 @@ func contents(t *testing.T, s journal.Store) (all []any) {
 	for _, run := range runs {
 		keep(s.Records(ctx, run.ID, 0, 0))
 		keep(s.Signals(ctx, run.ID))
+		keep(s.State(ctx, run.ID))
 	}
 	keep(s.Runs(ctx, journal.RunFilter{Key: "unique"}))
 	keep(s.Request(ctx, "q1"))
@@ -175,4 +176,54 @@ func TestCopy(t *testing.T) {
 	check(t, to.Send(ctx, journal.Signal{Run: "idle", Kind: journal.Cancel}))
 	pending, err := to.Requests(ctx, journal.RequestFilter{After: "q2"})
 	equal(t, []any{len(pending), err}, []any{1, nil})
+}
+
+func TestACopyOfABackupCarriesOnItsMail(t *testing.T) {
+	t.Parallel()
+	ctx, url, dir := t.Context(), testtool.Postgres(t), t.TempDir()
+	s := openFile(t, filepath.Join(dir, "reins.db"))
+	r := waiting("r", "x", "x", "y")
+	r.Groups, r.Message, r.First.State = [][]byte{{1}}, new(message("taken", "x")), []byte("state")
+	r.First.Post = []journal.Message{message("assigned", "x"), message("free", "z")}
+	create(t, s, r, waiting("second", "y"))
+	check(t, visit(ctx, s, journal.Append{Run: "r", Version: 2, CloseWaits: []journal.ClosedWait{{ID: "0", Taken: true}}}))
+	backup, restored := filepath.Join(dir, "backup.db"), filepath.Join(dir, "restored.db")
+	check(t, s.Backup(ctx, backup, func(made *sqlite.Store) error { return made.Check(ctx) }))
+	_, err := sqlite.Restore(ctx, restored, backup, func(sqlite.Restoring) error { return nil })
+	check(t, err)
+
+	var woken []postgres.Wakeup
+	from := openFile(t, restored)
+	_, err = postgres.Copy(ctx, from, url, postgres.CopyOptions{Wake: func(_ context.Context, _ pgx.Tx, wakeups []postgres.Wakeup) error {
+		woken = append(woken, wakeups...)
+		return nil
+	}})
+	check(t, err)
+	equal(t, woken, []postgres.Wakeup{{Run: "r", Flow: "flow", Version: 2}})
+	_, err = from.ExpireMessages(ctx, noon) // A retired store would refuse a write.
+	check(t, err)
+
+	// The same calls must leave the copy and the original alike.
+	carryOn := func(s journal.Store) (seen []any) {
+		resend := waiting("resend")
+		resend.Message = r.Message
+		existing, err := s.Create(ctx, resend)
+		check(t, err)
+		create(t, s, waiting("third", "y", "z", "x"))
+		for _, id := range []string{"taken", "1", "2", "3"} {
+			seen = append(seen, post(t, s, message(id, "y")))
+		}
+		check(t, visit(ctx, s, journal.Append{Run: "r", CloseWaits: []journal.ClosedWait{{ID: "1"}}}))
+		keep := func(v any, err error) {
+			check(t, err)
+			seen = append(seen, v)
+		}
+		keep(s.Runs(ctx, journal.RunFilter{Group: "\x01"}))
+		keep(s.State(ctx, "r"))
+		keep(s.Signals(ctx, "r"))
+		keep(s.Signals(ctx, "third"))
+		keep(s.ExpireMessages(ctx, tomorrow))
+		return append(seen, existing)
+	}
+	equal(t, carryOn(open(t, url, postgres.Options{})), carryOn(s))
 }

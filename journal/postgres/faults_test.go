@@ -34,6 +34,9 @@ func jobs(t *testing.T, url string) (postgres.Options, func() string) {
 		Wake: func(ctx context.Context, tx pgx.Tx, wakeups []postgres.Wakeup) (err error) {
 			for _, w := range wakeups {
 				job := w.Run + map[bool]string{true: "+portable"}[w.Portable] + map[bool]string{false: "+later"}[w.At.IsZero()]
+				if w.Version != 1 {
+					job += fmt.Sprint("+v", w.Version)
+				}
 				err = errors.Join(err, add(ctx, tx, job))
 			}
 			return err
@@ -69,6 +72,7 @@ func TestFaults(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, string){
 		"wake-ups": wakeups, "lost lease": lostLease, "lost acknowledgement": lostAcknowledgement, "failed release": failedRelease,
 		"stalled write": stalledWrite, "bad text": badText, "schema": schema, "rival batches": rivalBatches,
+		"deliveries": deliveryWakeups, "migrations": migratedWakeups, "a delivery during a migration": deliveryDuringMigration, "no mail": noMail,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, fresh(t)) })
 	}

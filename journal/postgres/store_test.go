@@ -57,4 +57,8 @@ func TestContract(t *testing.T) {
 		}
 		return func() journal.Store { return open(t, url, postgres.Options{}) }
 	})
+	// The store tries again after a deadlock, so only the server can tell of one.
+	var deadlocks int
+	check(t, pool.QueryRow(t.Context(), `SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()`).Scan(&deadlocks))
+	equal(t, deadlocks, 0)
 }

@@ -36,6 +36,7 @@ func (s *Store) AwaitQueued(n int) {
 func ListingQueries(now time.Time) []string {
 	queries := []string{requestsQuery(journal.RequestFilter{}), requestsQuery(journal.RequestFilter{Role: "role"})}
 	queries = append(queries, runsQuery(journal.RunFilter{Held: true}), runsQuery(journal.RunFilter{Flow: "flow", EndedBy: now}))
+	queries = append(queries, runsQuery(journal.RunFilter{Group: "group"}), firstWait, passWaits, firstMessage, passMessages)
 	for _, flow := range []string{"", "flow"} {
 		queries = append(queries, queueQuery(journal.QueueFilter{Flow: flow}), queueQuery(journal.QueueFilter{Queue: journal.Timed, Flow: flow}))
 		for _, status := range []journal.Status{"", journal.Waiting} {

@@ -28,6 +28,9 @@ func (s *Store) Scrub(ctx context.Context) error {
 	err = s.writer.do(ctx, func(t *tx) error {
 		t.zeroGaps("runs")
 		t.zeroGaps("constants")
+		// The messages that an erased run took were sealed under a key that stays.
+		t.zeroGaps("messages")
+		t.zeroGaps("signals")
 		return nil
 	})
 	if err != nil {

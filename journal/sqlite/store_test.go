@@ -292,9 +292,9 @@ func TestListingsUseIndexes(t *testing.T) {
 	open(t, path)
 	db := raw(t, path)
 	// A search by status alone is bounded only when the index answers it.
-	unbounded := regexp.MustCompile(`^SCAN (runs|requests|places)|AUTOMATIC|USING INDEX runs_by_status`)
+	unbounded := regexp.MustCompile(`^SCAN (runs|requests|places|members|waits|messages)|AUTOMATIC|USING INDEX runs_by_status`)
 	for _, query := range sqlite.ListingQueries(time.Now()) {
-		rows, err := db.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+query, 2, 2, "x", "x", 2, "x", 2)
+		rows, err := db.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+query, 2, 2, "x", "x", 2, "x", 2, "x")
 		must(t, err)
 		for rows.Next() {
 			var id, parent, unused int
