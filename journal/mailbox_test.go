@@ -13,15 +13,15 @@ func sealed(j *journal.Journal, text string) *journal.Message {
 	return new(j.SealMessage(journal.Message{ID: j.Digest(text), Box: []byte("box"), Time: epoch, Expires: epoch.Add(time.Hour), Data: []byte(text)}))
 }
 
-func waitOn(id string) journal.Index {
-	return journal.Index{Wait: &journal.Wait{ID: id, Box: []byte("box")}}
+func openWait() journal.Index {
+	return journal.Index{Wait: &journal.Wait{ID: "w", Box: []byte("box")}}
 }
 
-// wantDeliveries compares a run's signals, each as wait=data.
-func wantDeliveries(t *testing.T, j *journal.Journal, run string, want ...string) {
+// wantDeliveries compares the signals of run "r", each as wait=data.
+func wantDeliveries(t *testing.T, j *journal.Journal, want ...string) {
 	t.Helper()
 	var got []string
-	for _, s := range must(must(j.Read(t.Context(), run))(t).Signals(t.Context()))(t) {
+	for _, s := range must(must(j.Read(t.Context(), "r"))(t).Signals(t.Context()))(t) {
 		got = append(got, s.Request+"="+string(s.Data))
 	}
 	if !slices.Equal(got, want) {
@@ -39,15 +39,15 @@ func TestAMessageIsSealedForItsStoreAndTime(t *testing.T) {
 	var woken []string
 	w := j.Create(journal.Header{ID: "r", Flow: "flow", Version: 1, Created: epoch, Message: m, Groups: [][]byte{[]byte("g")}})
 	w.OnWake(func(run string) { woken = append(woken, run) })
-	w.Add(entry(0), waitOn("w"))
+	w.Add(entry(0), openWait())
 	must(w.Commit(ctx))(t)
 	if members := must(store.Runs(ctx, journal.RunFilter{Group: "g"}))(t); len(members) != 1 || !slices.Equal(woken, []string{"r"}) {
 		t.Errorf("the group has %v, and %v were woken", members, woken)
 	}
 
 	wantErr(t, j.Rotate(ctx, next), nil, "")
-	wantDeliveries(t, must(journal.Open(ctx, store, next))(t), "r", "w=a secret")
-	wantDeliveries(t, must(j.OpenCopy(ctx, store))(t), "r", "w=a secret")
+	wantDeliveries(t, must(journal.Open(ctx, store, next))(t), "w=a secret")
+	wantDeliveries(t, must(j.OpenCopy(ctx, store))(t), "w=a secret")
 	for _, store.signal = range []func(*journal.Signal){
 		func(s *journal.Signal) { s.Time = s.Time.Add(-time.Microsecond) },
 		func(s *journal.Signal) { s.Data[len(s.Data)-1]++ },
@@ -70,21 +70,21 @@ func TestWaitsOpenAndCloseInTheOrderOfAdding(t *testing.T) {
 	}
 	take := journal.Index{CloseWait: &journal.ClosedWait{ID: "w", Taken: true}}
 	w.Add(entry(0), journal.Index{Post: sealed(j, "first")})
-	commit(waitOn("w"), take)
+	commit(openWait(), take)
 	commit(journal.Index{Post: sealed(j, "second")})
-	wantDeliveries(t, j, "r")
-	commit(waitOn("w"))
-	wantDeliveries(t, j, "r", "w=first")
-	commit(take, waitOn("w"))
-	wantDeliveries(t, j, "r", "w=second")
+	wantDeliveries(t, j)
+	commit(openWait())
+	wantDeliveries(t, j, "w=first")
+	commit(take, openWait())
+	wantDeliveries(t, j, "w=second")
 	commit(take)
-	wantDeliveries(t, j, "r")
+	wantDeliveries(t, j)
 }
 
 func TestAnExtractLeavesOutWhatTheStoreSent(t *testing.T) {
 	ctx, j := t.Context(), journal.InMemory()
 	w := create(j, "r")
-	w.Add(entry(0), waitOn("w"))
+	w.Add(entry(0), openWait())
 	w.Add(entry(1), journal.Index{Post: sealed(j, "m"), Ask: &journal.Permit{Ticket: 1, Name: []byte("p"), Capacity: 1}})
 	must(w.Release(ctx, nil, false, journal.ReleaseNow))(t)
 	wantErr(t, w.Send(ctx, journal.Signal{Kind: journal.Cancel}), nil, "")
