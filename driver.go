@@ -2,6 +2,7 @@ package reins
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -50,6 +51,9 @@ type durable struct {
 	storeErr error
 	bindings map[string]string
 	derived  uint64 // It is the digest of the derived values that go to several places.
+	// works has the unfinished nodes and undos, by address. It is nil in a run's first
+	// turn, since only a replay looks work up.
+	works map[string]*work
 
 	turn     turn
 	pause    pause
@@ -58,10 +62,13 @@ type durable struct {
 	signals  signals
 	requests requests
 	races    races
+	mailbox  mailbox
+	family   family
 	delays   delays
 
 	limiter  *limiter  // It is nil unless the run has to do with limits.
 	replay   *replay   // It is set while the history is being replayed.
+	resting  *resting  // It is set if the run has stayed in memory since its last turn.
 	proposal *proposal // It is set if the turn began with the resolution of a call.
 }
 
@@ -114,9 +121,9 @@ func (r *run) drive() (Result[any], error) {
 }
 
 // checksForLateCancel has a run that is about to end read its signals once more, so that
-// a cancel which came during the last effect still has that effect undone.
+// a cancel which came during the last effect still has that effect undone, and stops a renewal.
 func (r *run) checksForLateCancel() bool {
-	if r.durable == nil || r.undos.inPlace.Load() == 0 || r.signals.readAtEnd {
+	if r.durable == nil || r.signals.readAtEnd || r.undos.inPlace.Load() == 0 && !r.renews() {
 		return false
 	}
 	r.signals.readAtEnd = true
@@ -148,6 +155,10 @@ func (r *run) react() bool {
 	}
 	if w := r.agenda.controls.pop(); w != nil {
 		r.beginControl(w)
+		return true
+	}
+	if r.durable != nil && r.mailbox.unsaved { // The waits that have just opened may have events already.
+		r.receive()
 		return true
 	}
 	if r.durable != nil {
@@ -245,6 +256,10 @@ func (r *run) derive(op machine.Op, t *machine.Task) (err error) {
 
 // issue makes the work for a task that the machine wants performed.
 func (r *run) issue(t *machine.Task) {
+	if t.Node.Kind == graph.Finalize {
+		r.finalize(t)
+		return
+	}
 	w := r.launcher.newWork()
 	w.run, w.task, w.kind = r, t, t.Node.Kind
 	w.def, w.in = codeOf(t.Node).step, t.Input()
@@ -262,8 +277,8 @@ func (r *run) issue(t *machine.Task) {
 }
 
 func (r *run) enqueue(w *work) {
-	if r.durable != nil && r.replay != nil {
-		r.replay.works[w.address] = w
+	if r.durable != nil && r.works != nil && !w.isRetired() {
+		r.works[w.address] = w
 	}
 	if w.kind.IsStep() {
 		r.agenda.ready.push(w)
@@ -297,9 +312,10 @@ func (r *run) drop(w *work) {
 	}
 	r.withdraw(w)
 	r.dropGates(w)
+	r.dropWait(w)
 }
 
-// beginControl begins a switch, request or sleep. None of those runs a step's code,
+// beginControl begins a switch, request, wait or sleep. None of those runs a step's code,
 // so the driver deals with them itself.
 func (r *run) beginControl(w *work) {
 	begunBeforeRestart := !w.wake.IsZero()
@@ -312,10 +328,10 @@ func (r *run) beginControl(w *work) {
 		err = r.takeArm(w)
 	case graph.Sleep:
 		err = r.beginSleep(w)
+	case graph.Wait:
+		err = r.openWait(w)
 	default:
-		if unknown := r.openRequest(w, w.task.Node.Name, codeOf(w.task.Node).ask); unknown != nil {
-			r.park(w, unknown)
-		}
+		err = r.beginRequest(w)
 	}
 	if err != nil {
 		r.conclude(w, w.failure(err))
@@ -362,6 +378,18 @@ type undoStack struct {
 	// inPlace counts the steps with an effect that is, or may be, in place. Steps'
 	// goroutines add to it for their calls.
 	inPlace atomic.Int32
+}
+
+// finalize lets the effects that lead to a task stand. It runs no code of the flow's,
+// so a replay does the same with no record to go by.
+func (r *run) finalize(t *machine.Task) {
+	at := t.Address()
+	leadsHere := graph.Upstream(t.Node, at)
+	r.undos.pending = slices.DeleteFunc(r.undos.pending, func(undo *work) bool { return leadsHere(undo.address) })
+	if r.isRecording() {
+		r.note(fact{kind: Finalized, address: at})
+	}
+	r.machine.Finish(t, machine.Result{Value: t.Input()})
 }
 
 // next makes the newest pending undo the current one.

@@ -11,7 +11,7 @@ import (
 // An agenda holds the work that a run has yet to get to. Retired work is not taken
 // out of it, but passed over when it comes to the front.
 type agenda struct {
-	controls queue // It has the switches, requests and sleeps to begin.
+	controls queue // It has the switches, requests, waits and sleeps to begin.
 	ready    readyQueue
 	timers   timerHeap
 	parked   []*work
@@ -31,6 +31,14 @@ func (a *agenda) parkedOn() *Error {
 func (a *agenda) setTimer(w *work, until time.Time) {
 	w.wake = until
 	heap.Push(&a.timers, w)
+}
+
+// clearTimer takes work out of the timers, so that it can begin afresh.
+func (a *agenda) clearTimer(w *work) {
+	if i := slices.Index(a.timers, w); i >= 0 {
+		heap.Remove(&a.timers, i)
+	}
+	w.wake = time.Time{}
 }
 
 // A queue is a first-in, first-out list that holds each piece of work at most once.
@@ -141,11 +149,22 @@ func (r *run) lingers() bool {
 	if r.isLimited() && r.limiter.booked > 0 {
 		return true
 	}
-	return slices.ContainsFunc(r.agenda.timers, func(w *work) bool {
-		left := time.Until(w.wake)
-		isBrief := w.kind.IsStep() && left <= lingerRetry || w.kind == graph.Sleep && left <= lingerSleep
-		return !w.isRetired() && (r.durable == nil || isBrief)
+	if r.durable == nil {
+		return r.agenda.timers.next() != nil
+	}
+	now := time.Now()
+	return r.agenda.timers.anyBy(now.Add(lingerRetry), 0, func(w *work) bool {
+		return w.kind.IsStep() || w.kind == graph.Sleep && w.wake.Sub(now) <= lingerSleep
 	})
+}
+
+// anyBy reports whether any work at or under an index of the heap wakes by a time, and matches.
+func (h *timerHeap) anyBy(t time.Time, i int, match func(*work) bool) bool {
+	if i >= len(*h) || (*h)[i].wake.After(t) {
+		return false
+	}
+	w := (*h)[i]
+	return !w.isRetired() && match(w) || h.anyBy(t, 2*i+1, match) || h.anyBy(t, 2*i+2, match)
 }
 
 // nextWake returns when the next timer, deferred timer or delay is due, if there is any.
@@ -177,10 +196,10 @@ func (r *run) fireTimer() bool {
 	if w == nil || w.wake.After(time.Now()) {
 		return false
 	}
-	if w.kind == graph.Sleep && r.raceOf(w) != nil {
-		// An answer that was stored before this fell due may not have been announced yet.
+	if w.kind == graph.Sleep && r.raceOf(w) != nil || w.kind == graph.Wait && w.answer == nil {
+		// An answer or an event that was stored before this fell due may not have been announced yet.
 		r.receive()
-		if timers.next() != w || r.isBroken() {
+		if timers.next() != w || !r.mayStart() {
 			return true
 		}
 	}
@@ -191,6 +210,8 @@ func (r *run) fireTimer() bool {
 	case w.kind == graph.Sleep:
 		r.record(fact{kind: TimerFired, address: w.address})
 		r.endSleep(w)
+	case w.kind == graph.Wait:
+		r.closeWait(w)
 	case w.answer != nil:
 		answer := r.takeAnswer(w)
 		r.closeRequest(w, answer.signal, answer.message, w.wake)
@@ -207,6 +228,9 @@ func (r *run) beginSleep(w *work) error {
 	if err != nil {
 		return err
 	}
+	if until.IsZero() {
+		until = now()
+	}
 	f := fact{kind: TimerSet, address: w.address, detail: &detail{Detail: Detail{Until: until}, Yields: w.mayYield()}}
 	r.record(f)
 	r.agenda.setTimer(w, until)
@@ -219,8 +243,9 @@ func (r *run) endSleep(w *work) {
 	r.finishControl(w, 0, w.in)
 }
 
-// mayYield reports whether a wait of the work can give up a place in a map.
-func (w *work) mayYield() bool { return w.task != nil && w.task.Yields() }
+// mayYield reports whether a wait of the work can give up a place in a map. A step that
+// waits for its child does not, since the child is at work in that place.
+func (w *work) mayYield() bool { return w.task != nil && w.task.Node.Child == nil && w.task.Yields() }
 
 // yield tells the machine of a wait for a person or a timer, if the fact that begins it says to.
 //

@@ -2,7 +2,6 @@ package reins
 
 import (
 	"context"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -68,7 +67,7 @@ func (r *run) traffic() traffic.Run {
 // digest returns an id that is particular to this run, even among runs of the
 // same name in other stores.
 func (r *run) digest(size int, purpose, name string) string {
-	return digestID(size, purpose, r.id, strconv.FormatInt(r.created.UnixMicro(), 10), name)
+	return runDigest(r.id, r.created, size, purpose, name)
 }
 
 // perform makes one attempt, or settles one whose result is unknown. Unless it is an

@@ -250,9 +250,13 @@ func (w *work) attemptCall(ctx context.Context, turnedAway *verdict) verdict {
 
 	// The intent is on disk, and some reasons not to act can only be known after that.
 	isCancelled, readErr := w.cancelledFirst()
-	var overDaily *Error
+	var refusal *Error
 	if !isCancelled && readErr == nil {
-		overDaily, readErr = w.overDaily(res)
+		refusal, readErr = w.overDaily(res)
+	}
+	var shared bool // The reservation is held against the budget of the run's family too.
+	if !isCancelled && readErr == nil && refusal == nil {
+		shared, refusal, readErr = w.reserveShared(res)
 	}
 	// A call that did nothing is recorded as to be retried. Its caller may be told something else.
 	toldOfRetry := retrying
@@ -262,8 +266,8 @@ func (w *work) attemptCall(ctx context.Context, turnedAway *verdict) verdict {
 		toldOfRetry = interrupted
 	case readErr != nil:
 		v = w.again(errorf(ErrUnfinished, "the call waits, since the store cannot be read: %w", readErr))
-	case overDaily != nil:
-		v = verdict{kind: failed, mark: permanent, err: overDaily.at(w.address)}
+	case refusal != nil:
+		v = verdict{kind: failed, mark: permanent, err: refusal.at(w.address)}
 	case !w.step().kind.IsEffect() && w.agedDuringCommit():
 		v = w.againWithFreshValues()
 	case turnedAway != nil:
@@ -282,6 +286,9 @@ func (w *work) attemptCall(ctx context.Context, turnedAway *verdict) verdict {
 	var correction *Spend
 	if metered && v.isRecorded() {
 		correction = new(w.correct(res, v))
+	}
+	if shared && correction != nil {
+		w.run.correctShared(*correction)
 	}
 	v = w.concludeCall(v, correction)
 	if v.kind == retrying {

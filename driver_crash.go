@@ -74,7 +74,7 @@ func (t *suspectTurns) take(ctx context.Context, row journal.Run) (end func(), e
 // a crash counts against every run that is held.
 func (e *Engine) claimInTurn(ctx context.Context, h *history) (w *journal.Writer, endTurn func(), err error) {
 	if !needsTurn(h.reader.Run().Suspicion) {
-		w, err = h.reader.Claim(ctx, h.take)
+		w, err = h.claim(ctx)
 		if err != nil || !needsTurn(h.reader.Run().Suspicion) {
 			return w, func() {}, err
 		}
@@ -87,7 +87,7 @@ func (e *Engine) claimInTurn(ctx context.Context, h *history) (w *journal.Writer
 	if err != nil {
 		return nil, nil, err
 	}
-	w, err = h.reader.Claim(ctx, h.take)
+	w, err = h.claim(ctx)
 	if err != nil {
 		endTurn()
 	}
@@ -346,7 +346,7 @@ func (r *run) sendResults(ctx context.Context, results []lateResult) (unsent []l
 // whether there was any. It comes at the end of a replay, before any step can be
 // reconciled. An error parks the run, and leaves the result in the store.
 func (r *run) takeLateResults(h *history, res *Resolution) (taken bool, _ error) {
-	r.signals.expectsResults = len(h.effects) > 0 && r.cutOff() != nil
+	r.signals.expectsResults = h.hasEffects && r.cutOff() != nil
 	aboutWholeRun := res != nil && r.pause.status == Parked && !resolvable(r.pause.cause) // Such a resolution comes first.
 	if !r.signals.expectsResults || aboutWholeRun {
 		return false, nil
@@ -402,7 +402,7 @@ func (r *run) awaits(h *history, result lateResult) bool {
 	if start.address != result.Address || !start.time.Equal(result.Began) || slices.ContainsFunc(h.facts[result.Start:], supersedes) {
 		return false
 	}
-	w := r.replay.find(result.Address)
+	w := r.find(result.Address)
 	return w != nil && w.isOpen()
 }
 

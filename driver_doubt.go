@@ -280,7 +280,7 @@ func (r *run) resolve(h *history, res *Resolution, unfit *Error) (ended bool, er
 		return false, errorf(ErrInvalid, "run %s is %s and has nothing to resolve", r.id, r.pause.status)
 	case park != nil && !resolvable(park) && res.Action == ResolveFail:
 		r.record(f)
-		_, _ = r.endWith(Failed, res.gaveUp(), len(h.effects) == 0 && !isRestored(park)) // The run has any error.
+		_, _ = r.endWith(Failed, res.gaveUp(), !h.hasEffects && !isRestored(park)) // The run has any error.
 		return true, nil
 	case (isRestored(park) || isCrashLoop(park)) && res.Action == ResolveRetry:
 		r.record(f)
@@ -300,7 +300,7 @@ func (r *run) resolve(h *history, res *Resolution, unfit *Error) (ended bool, er
 	if res.Output != nil {
 		f.value = encoded(res.Output)
 	}
-	w := r.replay.find(park.Address)
+	w := r.find(park.Address)
 	if w == nil {
 		return false, diverged(f)
 	}
@@ -351,16 +351,19 @@ func (p *proposal) refuse(why error) verdict {
 
 // cutOff returns what a run whose process died would park on, if anything.
 func (r *run) cutOff() *Error {
-	for _, address := range slices.Sorted(maps.Keys(r.replay.works)) {
-		w := r.replay.works[address]
-		if !w.isRetired() && !w.isUnsettled() {
+	var first *work // Of several it takes the first by address, so that every process agrees.
+	for _, w := range r.works {
+		if !w.isUnsettled() {
 			w = w.doubtfulCall()
 		}
-		if w != nil && !w.isRetired() && w.order == nil {
-			return w.doubt(errNoReconcile)
+		if w != nil && !w.isRetired() && w.order == nil && (first == nil || w.address < first.address) {
+			first = w
 		}
 	}
-	return nil
+	if first == nil {
+		return nil
+	}
+	return first.doubt(errNoReconcile)
 }
 
 // resolved notes a recorded resolution.

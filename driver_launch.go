@@ -181,6 +181,9 @@ func (r *run) admit(w *work) bool {
 		r.conclude(w, w.failure(err))
 		return false
 	}
+	if w.def.child != nil {
+		r.admitChildStep(w)
+	}
 	if r.isRecording() && !r.revisits(w) {
 		r.recordStep(w, w.startFact())
 	}

@@ -75,7 +75,7 @@ func (r *run) obeysLimits() bool { return r.flow.hasLimits() && r.interceptor ==
 
 // startLimiter is given the permits that the run has in the store.
 func (r *run) startLimiter(stored []journal.Permit) {
-	r.writer.OnWake(r.engine.granted)
+	r.writer.OnWake(r.engine.woken)
 	r.limiter = &limiter{permits: permit.NewSet(r.writer, stored), steps: map[string]*claim{}}
 }
 
@@ -389,15 +389,6 @@ func (r *run) shedPermits() {
 		if s.Kind == journal.Grant {
 			r.updateIndex(journal.Index{Consume: s.ID})
 		}
-	}
-}
-
-// granted passes on the news that a commit of this engine has given a run a permit.
-func (e *Engine) granted(run string) {
-	e.active.nudge(run)
-	e.watcher.Notify(run)
-	if w := e.workers.oldest(); w != nil && w.poller != nil {
-		w.poller.Signalled(run)
 	}
 }
 

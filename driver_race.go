@@ -39,6 +39,7 @@ func (r *run) enterRace(w *work) {
 type storedAnswer struct {
 	signal int64
 	message
+	event *fact // It records an event, and is nil for an answer.
 }
 
 // raceOf returns the outermost race around a work, or nil.

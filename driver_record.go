@@ -142,8 +142,8 @@ func (r *run) note(f fact) {
 		return
 	}
 	uncommitted := r.write(f, 0)
-	// The store must soon stop taking answers to a request that is withdrawn.
-	if r.durable != nil && (uncommitted > flushSize || f.kind == RequestDropped) {
+	// The store must soon stop taking answers and events for what has been withdrawn.
+	if r.durable != nil && (uncommitted > flushSize || f.kind == RequestDropped || f.kind == WaitDropped) {
 		r.flusher.dirty = true
 	}
 }
@@ -177,6 +177,12 @@ func (r *run) write(f fact, signal int64) int {
 		ix.Open = &journal.Request{ID: d.Request, Name: f.name, Role: d.Role, Opened: f.time, Deadline: d.Until}
 	case RequestDropped:
 		ix.Withdraw = d.Request
+	case WaitOpened, EventReceived, EventRefused, WaitExpired, WaitDropped, ChildEnded:
+		r.indexWait(f, &ix)
+	case Published:
+		ix.State = f.data()
+	case RunMigrated:
+		ix.Version = d.Version
 	default:
 	}
 	if f.kind == RunStarted || f.detail != nil && f.detail.Decision != nil {
@@ -287,7 +293,7 @@ func (a *account) add(f fact) *journal.Usage {
 		a.flow, a.centre, a.model = f.name, cmp.Or(d.Centre, f.name), d.Model
 		a.began, a.last = f.time, f.time
 	}
-	if f.kind == Resolved && d.Model != "" {
+	if (f.kind == Resolved || f.kind == RunMigrated) && d.Model != "" {
 		a.model = d.Model
 	}
 	if f.time.After(a.last) {

@@ -27,6 +27,9 @@ func (r *run) end() (Result[any], error) {
 		return r.endWith(status, err, r.undos.inPlace.Load() == 0)
 	}
 	end, value := r.machine.Outcome()
+	if end.Renews {
+		return r.renew(end.Name, value.(encoded))
+	}
 	res := Result[any]{Run: r.id, Status: Done, Outcome: end.Name, Negative: end.Negative, Output: value}
 	if r.isRecording() {
 		f := fact{kind: RunDone, name: end.Name, value: value}
@@ -67,6 +70,7 @@ func (r *run) release(s *journal.Summary, freeName bool, how journal.Release) (h
 	if s != nil {
 		s.Updated = now()
 	}
+	tellsParent := s != nil && s.Status.Ended() && r.tellParent(s)
 	signalled, err := r.publish(func() (bool, error) { return r.writer.Release(r.ctx, s, freeName, how) })
 	if err != nil {
 		r.fail(err)
@@ -75,6 +79,9 @@ func (r *run) release(s *journal.Summary, freeName bool, how journal.Release) (h
 	}
 	r.turn.endedRun = s != nil && s.Status.Ended()
 	r.turn.announce(r.id, 0)
+	if tellsParent {
+		r.passOn(r.family.Parent, "")
+	}
 	return signalled && how == journal.ReleaseIfQuiet, nil
 }
 
@@ -95,7 +102,7 @@ func (r *run) pauseTurn() (res Result[any], again bool, err error) {
 	if r.turn.wantsRoom && park == nil && !r.isBroken() {
 		return res, false, r.joinQueue()
 	}
-	onlyWaits := a.ready.peek() == nil && a.controls.peek() == nil && (a.timers.next() != nil || r.delays.next() != nil)
+	onlyWaits := a.ready.peek() == nil && a.controls.peek() == nil && (a.timers.next() != nil || r.delays.next() != nil || len(r.mailbox.waits) > 0)
 	if r.isBroken() || park == nil && !onlyWaits {
 		_ = r.letGo() // The run has any error.
 		if r.isBroken() {
@@ -113,10 +120,6 @@ func (r *run) pauseTurn() (res Result[any], again bool, err error) {
 		return res, again, err
 	}
 	res.Status = r.pause.status
-	for _, w := range r.requests.open {
-		res.Requests = append(res.Requests, *w.request)
-	}
-	sortPending(res.Requests)
 	if park != nil {
 		return res, false, park
 	}

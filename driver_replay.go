@@ -2,50 +2,81 @@ package reins
 
 import (
 	"bytes"
-	"cmp"
-	"context"
-	"fmt"
 	"maps"
-	"math"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/reins/reins/internal/address"
 	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/internal/machine"
-	"github.com/reins/reins/internal/promptcheck"
 	"github.com/reins/reins/internal/schema"
 )
 
 // A replay is the bookkeeping of a run whose history is being fed to its machine.
 type replay struct {
-	works     map[string]*work         // They are the unfinished nodes and undos, by address.
 	live      map[string]*machine.Task // They are the finished live steps, by address.
 	notes     []fact                   // The machine has said these, and the journal has not yet.
 	rewind    *rewind                  // It is nil unless a retry is still to come.
 	retracing bool                     // The replay is for a retrace, and not to carry the run on.
+	// migrations counts those that are still ahead. Until the last, the facts come from
+	// another version of the flow.
+	migrations int
+	// check, if set, sees each fact first, and may change it. It is given the fact's index.
+	check func(index int, f *fact) error
 }
 
 // recover rebuilds the run's state from its facts. No step or predicate runs
 // and nothing is recorded.
 func (r *run) recover(facts []fact) error {
+	if err := r.beginReplay(facts); err != nil {
+		return err
+	}
+	if err := r.redoFrom(facts, 1); err != nil {
+		return err
+	}
+	return r.checkAnswerTypes()
+}
+
+// beginReplay starts the machine on the input in the first of the facts.
+func (r *run) beginReplay(facts []fact) error {
 	if err := fit(r.flow.in, facts[0].data(), ""); err != nil {
 		return err
 	}
 	if b := facts[0].detail.Budget; b != nil {
 		r.budget.limit = *b
 	}
-	r.replay = &replay{works: map[string]*work{}, live: map[string]*machine.Task{}, rewind: rewindFor(facts)}
+	r.works, r.replay = map[string]*work{}, replayOf(facts)
 	r.machine.Start(r.flow.graph, r.flow.live, facts[0].value)
 	r.drain()
-	for _, f := range facts[1:] {
+	return nil
+}
+
+func replayOf(facts []fact) *replay {
+	p := &replay{live: map[string]*machine.Task{}, rewind: rewindFor(facts)}
+	for _, f := range facts {
+		if f.kind == RunMigrated {
+			p.migrations++
+		}
+	}
+	return p
+}
+
+// redoFrom replays the facts from an offset on.
+func (r *run) redoFrom(facts []fact, offset int) error {
+	for i, f := range facts[offset:] {
+		if check := r.replay.check; check != nil {
+			checked := f // The copy keeps f off the heap in an ordinary replay.
+			if err := check(offset+i+1, &checked); err != nil {
+				return err
+			}
+			f = checked
+		}
 		if err := r.redo(f); err != nil {
 			return err
 		}
 		r.drain()
 	}
-	return r.checkAnswerTypes()
+	return nil
 }
 
 // checkAnswerTypes reports an open request whose answers, as it describes them to
@@ -78,9 +109,9 @@ func (r *run) endReplay() {
 }
 
 // find returns the unfinished work at an address, or nil.
-func (p *replay) find(addr string) *work {
-	w := p.works[address.Owner(addr)]
-	if w == nil || w.isRetired() {
+func (r *run) find(addr string) *work {
+	w := r.works[address.Owner(addr)]
+	if w == nil {
 		return nil
 	}
 	if address.IsCall(addr) {
@@ -98,10 +129,15 @@ func (r *run) redo(f fact) error {
 		return nil
 	}
 	switch f.kind {
-	case RunQueued, RunAdmitted, RunWaiting, RunDelayed, RunParked, Emitted, CalledOutside:
+	case RunQueued, RunAdmitted, RunWaiting, RunDelayed, RunParked, Emitted, Published, CalledOutside:
 		return nil
-	case Skipped, RaceWon, RequestDropped:
+	case Skipped, RaceWon, RequestDropped, WaitDropped, Finalized:
 		return p.matchNote(f)
+	case RunRenewing:
+		r.family.next = f.detail.Next
+		return nil
+	case RunMigrated:
+		return r.migrated(f.detail.Migration)
 	case CancelRequested:
 		r.cancel(f.detail.Decision.cancellation())
 		return nil
@@ -118,17 +154,11 @@ func (r *run) redo(f fact) error {
 		}
 	default:
 	}
-	w := p.find(f.address)
+	w := r.find(f.address)
 	if w == nil {
 		return diverged(f)
 	}
-	if err := r.redoOn(w, f); err != nil {
-		return err
-	}
-	if w.isRetired() {
-		delete(p.works, f.address)
-	}
-	return nil
+	return r.redoOn(w, f)
 }
 
 // redoOn replays a fact that is about one piece of work.
@@ -167,6 +197,15 @@ func (r *run) redoOn(w *work, f fact) error {
 		r.yield(w, f)
 	case TimerFired:
 		r.endSleep(w)
+	case WaitOpened:
+		r.applyWaitOpened(w, f)
+	case EventReceived, WaitExpired:
+		return r.redoWaitClosed(w, f)
+	case EventRefused:
+	case ChildStarted:
+		w.noteChild(d.Child)
+	case ChildEnded:
+		r.applyChildEnded(w, f)
 	case RequestOpened:
 		return r.redoOpened(w, f)
 	case RequestVoted:
@@ -188,6 +227,9 @@ func (r *run) redoOn(w *work, f fact) error {
 
 func (r *run) redoStepStart(w *work, f fact) error {
 	r.machine.Occupy(w.task)
+	if w.def.child != nil {
+		r.trackChildStep(w)
+	}
 	if err := r.checkReduced(w, f); err != nil {
 		return err
 	}
@@ -269,6 +311,9 @@ func (r *run) loadWrites(list []storedWrite, address string) (writes []machine.W
 // them, unless the flow's declarations have been reordered since.
 func (p *replay) matchNote(f fact) error {
 	i := slices.IndexFunc(p.notes, func(n fact) bool { return n.kind == f.kind && n.address == f.address && n.name == f.name })
+	if i < 0 && f.kind == Skipped && p.migrations > 0 { // A later version need not have what never ran.
+		return nil
+	}
 	if i < 0 {
 		return diverged(f)
 	}
@@ -279,141 +324,4 @@ func (p *replay) matchNote(f fact) error {
 
 func diverged(f fact) error {
 	return errorf(ErrFlowChanged, "the journal has a %s entry here, and this build of the flow does not get to it; resume with the build that started the run", f.kind).at(f.address)
-}
-
-// restore finds the run's flow and model, and replays its history.
-func (r *run) restore(h *history, accept bool) error {
-	if _, err := r.setUp(h, accept); err != nil {
-		return err
-	}
-	return r.recover(h.facts)
-}
-
-// setUp gives the run its flow, model and context. Unless accept is set, they must be those that it has recorded.
-func (r *run) setUp(h *history, accept bool) (Setup, error) {
-	e, info := r.engine, h.info
-	setup, err := e.setupFor(r.ctx, &info)
-	if err != nil {
-		return setup, errorf(ErrSetupChanged, "%w", err)
-	}
-	if setup.Flows == nil {
-		setup.Flows = e.flows
-	}
-	r.flow, err = matchFlow(setup.Flows, &info)
-	if err != nil {
-		return setup, err
-	}
-	if setup.Context != nil {
-		r.ctx = setup.Context(r.ctx)
-	}
-	if info.Intercepted { // A run that started for real never takes an interceptor on.
-		r.interceptor = interceptorOf(r.ctx)
-		if r.interceptor == nil {
-			return setup, errorf(ErrSetupChanged, "the run started with stand-ins for its steps, and this program has none for it")
-		}
-	}
-	r.model, r.bindings = e.modelOr(setup.Model), setup.Bindings
-	changes := r.setupChanges(&info)
-	if level := promptcheck.Of(r.ctx); level < h.prompts {
-		changes = append(changes, fmt.Sprintf("the run had %s and now has %s", h.prompts, level))
-	}
-	if len(changes) > 0 && !accept {
-		return setup, errorf(ErrSetupChanged, "%s; put it back and resume, or accept it by resolving the run as retry", strings.Join(changes, "; "))
-	}
-	return setup, nil
-}
-
-func (e *Engine) setupFor(ctx context.Context, info *Info) (setup Setup, err error) {
-	defer recovered(&err)
-	if e.restore != nil {
-		setup, err = e.restore(ctx, info)
-	} else if kept, ok := e.setups.Load(info.Run); ok {
-		setup = kept.(Setup)
-	}
-	return setup, probe(err)
-}
-
-func (r *run) setupChanges(info *Info) []string {
-	var changes []string
-	compare := func(name, was, is string) {
-		if was != is {
-			changes = append(changes, fmt.Sprintf("%s was %s and is now %s", name, cmp.Or(was, "not set"), cmp.Or(is, "not set")))
-		}
-	}
-	compare("the model", info.Model, r.modelName())
-	names := slices.AppendSeq(slices.Collect(maps.Keys(info.Bindings)), maps.Keys(r.bindings))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		compare(name, info.Bindings[name], r.bindings[name])
-	}
-	return changes
-}
-
-// matchFlow returns a flow with the run's shape: its own version if that fits,
-// and otherwise the newest that does.
-func matchFlow(flows []AnyFlow, info *Info) (*flowDef, error) {
-	flows, err := builtFrom(flows, info)
-	if err != nil {
-		return nil, err
-	}
-	var defs []*flowDef
-	for _, f := range flows {
-		if f.Name() == info.Flow {
-			defs = append(defs, f.def())
-		}
-	}
-	preference := func(d *flowDef) int {
-		if d.version == info.Version {
-			return math.MaxInt
-		}
-		return d.version
-	}
-	slices.SortFunc(defs, func(a, b *flowDef) int { return cmp.Compare(preference(b), preference(a)) })
-	err = errorf(ErrFlowChanged, "no flow is named %q", info.Flow)
-	for i, def := range defs {
-		if bytes.Equal(def.shape, info.Shape) {
-			return def, nil
-		}
-		changes, cause := def.graph.Diff(info.Shape)
-		if len(changes) == 0 {
-			return def, cause
-		}
-		if i == 0 {
-			if len(changes) > 12 {
-				changes = append(changes[:12], fmt.Sprintf("and %d more", len(changes)-12))
-			}
-			err = errorf(ErrFlowChanged, "the run started on version %d of flow %q, and this build's version %d has another shape: %s; list the old flow beside the new one and resume",
-				info.Version, info.Flow, def.version, strings.Join(changes, "; "))
-		}
-	}
-	return nil, err
-}
-
-// keepSetup remembers what a new run was given by its caller alone, so that the run
-// still has it after a queue, a delay or a timer. An engine with a [Config.Restore]
-// gets all that from there.
-func (e *Engine) keepSetup(r *run) {
-	if e.restore != nil || !r.hasOwnSetup() || r.turn.endedRun {
-		return
-	}
-	first := context.WithoutCancel(r.ctx)
-	e.setups.Store(r.id, Setup{Model: r.model, Context: func(ctx context.Context) context.Context { return withFallback{Context: ctx, fallback: first} }})
-}
-
-// hasOwnSetup reports whether a new run has a model, prompt policy or stand-ins that its engine lacks.
-func (r *run) hasOwnSetup() bool {
-	return r.interceptor != nil || promptcheck.Of(r.ctx) != promptcheck.None || r.flow.usesModel && r.model.Name() != r.engine.Model().Name()
-}
-
-// withFallback is a context that takes the values it lacks from another.
-type withFallback struct {
-	context.Context
-	fallback context.Context
-}
-
-func (c withFallback) Value(key any) any {
-	if value := c.Context.Value(key); value != nil {
-		return value
-	}
-	return c.fallback.Value(key)
 }

@@ -45,6 +45,8 @@ type requests struct {
 	// gathered, and the decisions that came as the run failed.
 	carried map[*work][]Decision
 	unheard map[*work][]unheardSignal
+	// A migration opens changed requests and waits again, and they keep these deadlines.
+	deadlines map[*work]time.Time
 
 	mu    sync.Mutex         // It guards gates and their works, which steps' goroutines add.
 	gates map[*work]*gateSet // They are keyed by step.
@@ -103,6 +105,7 @@ func unlessClosed(err error) error {
 func (r *run) receive() {
 	r.signals.unread = false
 	r.resendUnheard()
+	r.saveWaits()
 	if len(r.signals.nudged) > 0 {
 		<-r.signals.nudged
 	}
@@ -114,6 +117,9 @@ func (r *run) receive() {
 		switch s.Kind {
 		case journal.Result:
 			r.deferResult(s.ID)
+		case journal.Delivery:
+			r.receiveDelivery(s)
+			r.drain()
 		case journal.Grant:
 			r.noteGrant(s.ID)
 		default:
@@ -130,6 +136,7 @@ func (r *run) receive() {
 
 func (r *run) receiveMessage(s journal.Signal, m message) {
 	switch w := r.requests.open[s.Request]; {
+	case s.Kind == journal.Cancel && r.family.next != "": // It is too late for this run, and goes to the next.
 	case s.Kind == journal.Cancel && r.cancelled == nil:
 		r.signals.cancelling.Store(true)
 		r.recordSignal(fact{kind: CancelRequested, detail: &detail{Detail: Detail{Decision: m.By}}}, s.ID)
@@ -145,10 +152,22 @@ func (r *run) receiveMessage(s journal.Signal, m message) {
 	}
 }
 
+// beginRequest opens the request of a node. Its error fails the node.
+func (r *run) beginRequest(w *work) error {
+	def, at := codeOf(w.task.Node).ask, now()
+	deadline, err := def.deadline(w.in, at)
+	if err != nil {
+		return err
+	}
+	if unknown := r.openRequest(w, w.task.Node.Name, def, at, deadline); unknown != nil {
+		r.park(w, unknown)
+	}
+	return nil
+}
+
 // openRequest opens a request, unless who may decide it cannot be told. Another process,
 // which might have no such setting, would then let anyone decide.
-func (r *run) openRequest(w *work, name string, def *askDef) *Error {
-	at := now()
+func (r *run) openRequest(w *work, name string, def *askDef, at, deadline time.Time) *Error {
 	needs, err := r.engine.needs([]Need{def.need}, r.flow.name, name, r.bindings)
 	if err != nil {
 		return deciderUnknown(w, err)
@@ -157,7 +176,7 @@ func (r *run) openRequest(w *work, name string, def *askDef) *Error {
 		Request: "req_" + r.digest(10, "request "+strconv.Itoa(r.refreshes.generation), w.address),
 		Role:    def.role,
 		Needs:   needs,
-		Until:   at.Add(def.deadline).Truncate(precision),
+		Until:   cmp.Or(r.requests.deadlines[w], deadline),
 		Summary: def.describe(w.in),
 		Schema:  def.schema,
 	}, Derived: r.derived, Yields: w.mayYield()}}
@@ -183,6 +202,7 @@ func (r *run) applyOpened(w *work, f fact) {
 	}
 	r.requests.open[w.request.ID] = w
 	delete(r.requests.carried, w)
+	delete(r.requests.deadlines, w)
 	r.agenda.setTimer(w, w.request.Deadline)
 	r.yield(w, f)
 }
@@ -343,12 +363,14 @@ func (r *run) suspend(w *work, v verdict) {
 		if g.request != nil || g.isRetired() {
 			continue
 		}
-		if unknown := r.openRequest(g, g.def.name, g.def.gate); unknown != nil {
+		at := now()
+		deadline, _ := g.def.gate.deadline(g.in, at) // A gate's deadline is a duration, which cannot fail.
+		if unknown := r.openRequest(g, g.def.name, g.def.gate, at, deadline); unknown != nil {
 			r.park(w, unknown)
 			return
 		}
 	}
-	if set.decided {
+	if set.decided || w.hasNewsForChildStep() {
 		set.decided = false
 		r.agenda.ready.push(w)
 		return
@@ -360,6 +382,9 @@ func (r *run) suspend(w *work, v verdict) {
 	f := fact{kind: Suspended, address: w.address}
 	if w.mayYield() {
 		f.ensureDetail().Yields = true
+	}
+	if w.wait != nil {
+		f.ensureDetail().Child = w.wait.child
 	}
 	r.record(f)
 	w.suspend()

@@ -28,12 +28,16 @@ func retrace(ctx context.Context, flows []AnyFlow, run journal.Header, entries [
 	if len(entries) < 2 || entries[0].Kind != string(RunStarted) || entries[1].Kind != string(shapeStored) {
 		return errorf(ErrInvalid, "the entries do not begin with a run's start and its flow's shape")
 	}
-	flow, err := matchFlow(flows, &Info{Flow: run.Flow, Version: run.Version, Shape: entries[1].Value})
+	facts, recorded, err := factsToRetrace(run, entries)
+	if err != nil {
+		return err
+	}
+	flow, err := matchFlow(runnable(flows), recorded)
 	if err != nil {
 		return err
 	}
 	e := newEngine(Config{Journal: journal.InMemory(), Flows: flows, Model: m})
-	start := fact{kind: RunStarted, time: run.Created, name: run.Flow, value: encoded(entries[0].Value), detail: &noDetail}
+	start := fact{kind: RunStarted, time: run.Created, name: run.Flow, value: facts[0].value, detail: &noDetail}
 	r, scratch := e.retracing(ctx, flow, run), e.retracing(ctx, flow, run)
 	r.attach(new(journal.Writer)) // As in a recovery, it writes nothing.
 	scratch.attach(e.journal.Create(run))
@@ -43,15 +47,12 @@ func retrace(ctx context.Context, flows []AnyFlow, run journal.Header, entries [
 	if err := r.recover([]fact{start}); err != nil {
 		return err
 	}
-	facts := make([]fact, len(entries))
-	for i, entry := range entries {
-		facts[i], err = factOf(entry)
-		if err != nil {
-			return err
-		}
-	}
-	r.replay.retracing, r.replay.rewind = true, rewindFor(facts)
+	ahead := replayOf(facts)
+	r.replay.retracing, r.replay.rewind, r.replay.migrations = true, ahead.rewind, ahead.migrations
 	for i := 2; i < len(facts); i++ {
+		if facts[i].kind == shapeStored {
+			continue
+		}
 		err := context.Cause(ctx)
 		if err == nil {
 			err = r.retraceFact(i, &retraced{fact: facts[i], scratch: scratch}, visit)
@@ -61,6 +62,29 @@ func retrace(ctx context.Context, flows []AnyFlow, run journal.Header, entries [
 		}
 	}
 	return nil
+}
+
+// factsToRetrace returns a fact for each entry, with its value as the run's last migration
+// left it, and what the entries say of the flow that the run is on.
+func factsToRetrace(run journal.Header, entries []journal.Entry) ([]fact, *Info, error) {
+	facts := make([]fact, len(entries))
+	folded := newFold(run.ID)
+	folded.keepsFacts, folded.info.Flow, folded.info.Version = true, run.Flow, run.Version
+	for i, entry := range entries {
+		f, err := factOf(entry)
+		if err != nil {
+			return nil, nil, err
+		}
+		facts[i] = f
+		folded.add(f)
+	}
+	events := folded.facts
+	for i := range facts {
+		if facts[i].kind != shapeStored {
+			facts[i], events = events[0], events[1:]
+		}
+	}
+	return facts, &Info{Flow: run.Flow, Version: folded.info.Version, Shape: folded.info.Shape}, nil
 }
 
 func (e *Engine) retracing(ctx context.Context, flow *flowDef, h journal.Header) *run {
@@ -87,7 +111,7 @@ func (r *run) retraceFact(entry int, t *retraced, visit func(*moment) error) err
 		return visit(m)
 	default:
 	}
-	if w := r.replay.works[t.fact.address]; w != nil && !w.isRetired() {
+	if w := r.works[t.fact.address]; w != nil && !w.isRetired() {
 		t.work = w
 		if w.def != nil {
 			_ = w.readState() // Redo reports the error.
@@ -144,7 +168,7 @@ func (m *retraced) decideGates(w *work) (decided bool) {
 		in := g.parent.invocation(Attempt{Run: r.id, Address: g.parent.address})
 		in.Approval = true
 		_, _ = r.interceptor(r.ctx, in)
-		recorded := m.work.run.replay.find(g.parent.address).calls
+		recorded := m.work.run.find(g.parent.address).calls
 		for _, key := range slices.Sorted(maps.Keys(recorded)) {
 			if old := recorded[key]; old.kind == graph.Approval && old.last != nil && (g.last == nil || old.address == g.address) {
 				g.last, decided = old.last, true

@@ -1,11 +1,9 @@
 package reins
 
 import (
-	"container/heap"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/internal/machine"
@@ -56,13 +54,17 @@ func (r *run) setAside(f fact) bool {
 		return true
 	default:
 	}
-	w := p.find(f.address)
+	w := r.find(f.address)
 	switch {
 	case w == nil:
 		return false
 	case f.kind == RequestDropped && w.request != nil && !w.isRetired():
 		p.rewind.ending = true
-		r.reopen(w)
+		r.reopen(w, p.rewind.unheard[w.request.ID])
+		return true
+	case f.kind == WaitDropped && w.wait != nil:
+		p.rewind.ending = true
+		r.reopenWait(w)
 		return true
 	case w.role == callRole:
 		p.rewind.calls.add(w, f)
@@ -129,19 +131,18 @@ func (r *run) requeue(w *work) {
 	r.enqueue(w)
 }
 
-// reopen has a withdrawn request opened afresh, with the approvals that it had gathered.
-func (r *run) reopen(w *work) {
+// reopen has a withdrawn request opened afresh, with the approvals that it had gathered
+// and the decisions that it had yet to hear.
+func (r *run) reopen(w *work, unheard []unheardSignal) {
 	withdrawn := w.request
 	delete(r.requests.open, withdrawn.ID)
-	if i := slices.Index(r.agenda.timers, w); i >= 0 {
-		heap.Remove(&r.agenda.timers, i)
-	}
-	w.request, w.wake = nil, time.Time{}
+	r.agenda.clearTimer(w)
+	w.request = nil
 	if r.requests.carried == nil {
 		r.requests.carried = map[*work][]Decision{}
 	}
 	r.requests.carried[w] = withdrawn.Approvals
-	r.carryUnheard(w, withdrawn.ID)
+	r.carryUnheard(w, unheard)
 	if w.role == stepRole {
 		r.enqueue(w)
 		return
@@ -168,9 +169,13 @@ func (r *run) recount(w *work, approvals []Decision) {
 
 // retried passes a retry's own entry.
 func (r *run) retried(f fact) {
-	// A run that was ended with no replay has had its requests withdrawn by the store alone.
+	// A run that was ended with no replay has had its requests and waits withdrawn by the store alone.
 	for _, id := range slices.Sorted(maps.Keys(r.requests.open)) {
-		r.reopen(r.requests.open[id])
+		r.reopen(r.requests.open[id], r.replay.rewind.unheard[id])
+	}
+	r.family.retried = f
+	for _, at := range slices.Sorted(maps.Keys(r.mailbox.waits)) {
+		r.reopenWait(r.mailbox.waits[at])
 	}
 	r.refreshes.generation++ // The store has the old requests' ids as withdrawn.
 	r.refreshes.counts = nil
@@ -355,8 +360,7 @@ func (r *run) unheardSignals() (unheard []unheardSignal) {
 }
 
 // carryUnheard notes the decisions on a withdrawn request, for the one that takes its place.
-func (r *run) carryUnheard(w *work, request string) {
-	unheard := r.replay.rewind.unheard[request]
+func (r *run) carryUnheard(w *work, unheard []unheardSignal) {
 	if len(unheard) == 0 {
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,6 +31,9 @@ type turn struct {
 	withoutRoom bool // The run has no place in its worker, so it may do anything but start a step.
 	wantsRoom   bool // A step would have started.
 	queuedAt    int  // If the run was already queued when claimed, this is the index of its last event.
+
+	fold      *fold // It has the history of a run that was claimed, once that has been replayed.
+	followUps followUpsOfTurn
 }
 
 // announce calls onStored, once.
@@ -56,6 +60,8 @@ func (r *run) takeOverHold() bool {
 // leaves the run as a crash would: unfinished, with no owner and ready to be resumed.
 // The process and its other runs go on.
 func (r *run) runTurn(advance func() error) (err error) {
+	r.turn.followUps.ctx = r.ctx
+	defer r.turn.followUps.await()
 	defer r.endTurn()
 	if !panics.Caught(slog.Default(), "run "+r.id, func() { err = advance() }) {
 		return err
@@ -74,7 +80,9 @@ func (r *run) endTurn() {
 	if r.turn.endedRun {
 		r.engine.setups.Delete(r.id)
 	}
-	r.engine.active.remove(r)
+	active, ended := r.engine.active, r.durable
+	r.rest() // After this the run may belong to its next turn.
+	active.remove(r.id, ended)
 }
 
 // driveNew records the start of a new run and advances it. The start shares a commit
@@ -87,7 +95,14 @@ func (r *run) driveNew() (Result[any], error) {
 		return Result[any]{}, r.letGo()
 	}
 	r.machine.Start(r.flow.graph, r.flow.live, r.input)
-	return r.drive()
+	res, err := r.drive()
+	if res.Status == Waiting || res.Status == Parked {
+		for _, w := range r.requests.open {
+			res.Requests = append(res.Requests, *w.request)
+		}
+		slices.SortFunc(res.Requests, func(a, b Pending) int { return a.compare(&b) })
+	}
+	return res, err
 }
 
 func (r *run) recordStart() {
@@ -105,11 +120,15 @@ func (r *run) recordStart() {
 	if r.durable == nil {
 		return
 	}
-	shape := fact{kind: shapeStored, time: r.created, value: encoded(r.flow.shape)}
-	if r.flow.source != nil {
-		shape.ensureDetail().Source = r.flow.source
+	r.record(shapeFact(r.flow, r.created))
+}
+
+func shapeFact(flow *flowDef, at time.Time) fact {
+	shape := fact{kind: shapeStored, time: at, value: encoded(flow.shape)}
+	if flow.source != nil {
+		shape.ensureDetail().Source = flow.source
 	}
-	r.record(shape)
+	return shape
 }
 
 func (r *run) modelName() string {
@@ -121,16 +140,26 @@ func (r *run) modelName() string {
 
 // storedRun returns a run that stands where its history does, and has yet to be replayed.
 func (e *Engine) storedRun(ctx context.Context, h *history, w *journal.Writer) *run {
-	r := &run{ctx: ctx, engine: e, id: h.info.Run, created: h.info.Created}
+	r := &run{id: h.info.Run, created: h.info.Created}
+	r.beginTurn(ctx, e, h, w)
+	return r
+}
+
+// beginTurn gives a stored run what it needs from its history, short of a replay.
+func (r *run) beginTurn(ctx context.Context, e *Engine, h *history, w *journal.Writer) {
+	r.ctx, r.engine = ctx, e
 	r.attach(w)
 	r.tally.account, r.tally.events = h.account.clone(), h.info.Events
 	r.bindings = h.info.Bindings
 	r.requests.requester = h.info.Requester
+	r.family.lineage, r.family.name = h.lineage, h.name
 	r.pause = pause{status: h.info.Status, cause: cmp.Or(h.info.Err, h.info.Delay)}
 	if h.info.Queued {
 		r.turn.queuedAt = h.info.Events
 	}
-	return r
+	if h.hasUsedMailbox {
+		w.OnWake(e.woken)
+	}
 }
 
 // unclaimedRun is [Engine.storedRun] for a replay, which writes nothing and so needs no claim.
@@ -149,7 +178,7 @@ func (e *Engine) claim(ctx context.Context, h *history) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := e.storedRun(ctx, h, w)
+	r := e.claimedRun(ctx, h, w)
 	r.beginProbation(h, endTurn)
 	e.active.add(r, true)
 	return r, nil
@@ -175,6 +204,9 @@ func (r *run) recoverAndDrive(h *history, res *Resolution, onResolved func()) er
 	}
 	var settled bool
 	err := r.restore(h, res.accepts(r.pause.cause))
+	if err != nil && res == nil {
+		err = r.takeOver(h, err)
+	}
 	if err == nil {
 		settled, err = r.takeLateResults(h, res)
 	}
@@ -203,6 +235,7 @@ func (r *run) recoverAndDrive(h *history, res *Resolution, onResolved func()) er
 	}
 	if unfit == nil {
 		r.endReplay()
+		r.turn.fold = h.fold
 		r.reenterLimits(h.facts)
 		_, _ = r.drive() // The journal has the result.
 	} else if !r.endIfCancelled(h) {
@@ -218,7 +251,7 @@ func (r *run) recoverAndDrive(h *history, res *Resolution, onResolved func()) er
 // started no effect, since there is then nothing to settle or undo.
 func (r *run) endIfCancelled(h *history) bool {
 	for _, s := range r.readSignals() {
-		if s.Kind != journal.Cancel || len(h.effects) > 0 {
+		if s.Kind != journal.Cancel || h.hasEffects || h.renewing {
 			continue
 		}
 		m, err := messageOf(s)
@@ -237,19 +270,19 @@ type activeRuns struct {
 	journal *journal.Journal
 
 	mu     sync.Mutex
-	byID   map[string]*run
-	poller *time.Timer // It is nil while no run is active.
+	byID   map[string]*durable // Each turn has a durable of its own.
+	poller *time.Timer         // It is nil while no run is active.
 }
 
 // add notes that a run's turn has begun. Unless the caller has claimed the run, it
 // yields to one with the same id that is already here, and returns that one.
-func (a *activeRuns) add(r *run, claimed bool) (other *run) {
+func (a *activeRuns) add(r *run, claimed bool) (other *durable) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if other := a.byID[r.id]; other != nil && !claimed {
 		return other
 	}
-	a.byID[r.id] = r
+	a.byID[r.id] = r.durable
 	// The memory of the call stays charged until the turn ends, which may be after the call.
 	if hold := inflight.Of(r.ctx); hold.Share() {
 		r.turn.hold = hold
@@ -260,11 +293,11 @@ func (a *activeRuns) add(r *run, claimed bool) (other *run) {
 	return nil
 }
 
-func (a *activeRuns) remove(r *run) {
+func (a *activeRuns) remove(id string, r *durable) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.byID[r.id] == r {
-		delete(a.byID, r.id)
+	if a.byID[id] == r {
+		delete(a.byID, id)
 	}
 	if len(a.byID) == 0 && a.poller != nil {
 		a.poller.Stop()
@@ -273,7 +306,7 @@ func (a *activeRuns) remove(r *run) {
 	close(r.turn.over)
 }
 
-func (a *activeRuns) get(id string) *run {
+func (a *activeRuns) get(id string) *durable {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.byID[id]
@@ -302,7 +335,7 @@ func (a *activeRuns) poll() {
 }
 
 // awaitTurnEnd returns once this engine is no longer advancing the run. r may be nil.
-func (r *run) awaitTurnEnd(ctx context.Context) error {
+func (r *durable) awaitTurnEnd(ctx context.Context) error {
 	if r == nil {
 		return nil
 	}

@@ -217,7 +217,8 @@ func (r *run) keepRecorded(w *work, f fact, t reflect.Type) error {
 		return nil
 	}
 	isCovered := !r.flow.derivations.shared && f.detail.Derived == r.derived
-	if !isCovered {
+	isMigratedEffect := r.replay.migrations > 0 && w.kind.IsEffect() // Its undo gets what it was given.
+	if !isCovered && !isMigratedEffect {
 		return changed()
 	}
 	if err := fit(t, f.data(), f.address); err != nil {

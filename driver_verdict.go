@@ -231,6 +231,7 @@ func (r *run) actOn(w *work, v verdict, at time.Time) {
 	}
 	w.retire()
 	r.dropGates(w)
+	r.dropWait(w)
 	switch {
 	case w.role == undoRole:
 		r.undos.current = nil

@@ -42,7 +42,8 @@ type work struct {
 	order       *order        // It is a person's resolution that is not yet carried out.
 	parkedWith  *Error
 	request     *Pending
-	answer      *storedAnswer      // The request's answer waits here for its turn in a race.
+	wait        *openWait          // It is set for a wait that has begun, and for a step that starts a child.
+	answer      *storedAnswer      // An answer or an event waits here for its turn in a race.
 	interrupt   context.CancelFunc // It is set while the step is in a goroutine.
 	first       frame              // Most work has one attempt, whose frame then needs no allocation.
 
@@ -94,7 +95,13 @@ func (w *work) suspend() {
 	}
 }
 
-func (w *work) retire()           { w.status = statusRetired }
+func (w *work) retire() {
+	w.status = statusRetired
+	if d := w.run.durable; d != nil && d.works[w.address] == w {
+		delete(d.works, w.address)
+	}
+}
+
 func (w *work) isRetired() bool   { return w.status == statusRetired }
 func (w *work) isSuspended() bool { return w.status == statusSuspended }
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/reins/reins/internal/dispatch"
+	"github.com/reins/reins/internal/recent"
 	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/internal/traffic"
 	"github.com/reins/reins/internal/watcher"
@@ -25,9 +26,9 @@ type Config struct {
 	// flow that has a request or a [Once] effect is refused.
 	Journal *journal.Journal
 
-	// Flows are those that the journal's runs may start or continue on. Keep an
-	// old version here until its runs have ended. Runs of flows with other names
-	// are left alone.
+	// Flows are those that the journal's runs may start or continue on, with their
+	// children. Keep an old version here until its runs have ended or been migrated.
+	// Runs of flows with other names are left alone.
 	Flows []AnyFlow
 
 	// Model serves steps that use one. Nil means [model.Offline].
@@ -88,6 +89,8 @@ type Setup struct {
 type Engine struct {
 	journal  *journal.Journal
 	flows    []AnyFlow
+	runnable []*flowDef // They are the flows, and those that they start as children.
+	log      *slog.Logger
 	model    model.Model
 	restore  func(context.Context, *Info) (Setup, error)
 	need     func(flow, request string, bindings map[string]string) (Need, error)
@@ -105,11 +108,13 @@ type Engine struct {
 	watcher  *watcher.Watcher
 	workers  *workerList
 	suspects *suspectTurns
-	setups   *sync.Map // It has a [Setup] for some runs, by id; see [Engine.keepSetup].
+	recent   *recent.Cache[*fold] // It has the histories of long runs that are under way.
+	setups   *sync.Map            // It has a [Setup] for some runs, by id; see [Engine.keepSetup].
 
 	// Only these fields differ between handles.
-	options sibling.Options
-	pinned  *Worker // The handle's calls stay with this worker, even if it stops.
+	options   sibling.Options
+	pinned    *Worker    // The handle's calls stay with this worker, even if it stops.
+	followUps *followUps // The handle's turns leave the runs that they wake to these.
 }
 
 // NewEngine returns an engine, or says what is wrong with the configuration.
@@ -132,8 +137,10 @@ func (c Config) check() error {
 		if f == nil || f.def() == nil {
 			return errors.New("a flow is nil; check the error from Build")
 		}
-		if err := f.def().checkLimit(); err != nil {
-			return err
+		for _, flow := range withDescendants(nil, f.def()) {
+			if err := flow.checkLimit(); err != nil {
+				return err
+			}
 		}
 		id := fmt.Sprintf("%q version %d", f.Name(), f.Version())
 		if seen[id] {
@@ -149,11 +156,14 @@ func newEngine(c Config) *Engine {
 		journal: c.Journal, flows: slices.Clone(c.Flows), model: c.Model, restore: c.Restore,
 		need: c.Need, observe: c.Observe, runSteps: c.MaxRunSteps, queued: c.Queued, shared: c.Queued,
 		models:   &traffic.Models{Log: cmp.Or(c.Log, slog.Default())},
-		active:   &activeRuns{journal: c.Journal, byID: map[string]*run{}},
+		active:   &activeRuns{journal: c.Journal, byID: map[string]*durable{}},
 		watcher:  watcher.New(c.Journal),
 		workers:  new(workerList),
 		suspects: &suspectTurns{taken: make(chan struct{}, 1)},
 		setups:   new(sync.Map),
+		runnable: runnable(c.Flows),
+		recent:   recent.New[*fold](recentSize),
+		log:      cmp.Or(c.Log, slog.Default()),
 	}
 	if c.Journal != nil {
 		e.models.Store = c.Journal.Store()
@@ -185,7 +195,7 @@ func (e *Engine) hasJournal() bool { return e != nil && e.journal != nil }
 
 // needFlow fails unless the engine lists some version of a flow, or can build it from its source.
 func (e *Engine) needFlow(name string, source []byte) error {
-	if !e.portable(source) && !slices.ContainsFunc(e.flows, func(f AnyFlow) bool { return f.Name() == name }) {
+	if !e.portable(source) && !slices.ContainsFunc(e.runnable, func(f *flowDef) bool { return f.name == name }) {
 		return errorf(ErrUnknownFlow, "this program's engine has no flow %q; list it in Config.Flows, or use a program that does", name)
 	}
 	return nil
@@ -213,10 +223,11 @@ func (e *Engine) Queued() bool { return e.queued }
 
 // needFlowOf fails unless a stored run is this engine's to advance or to park.
 func (e *Engine) needFlowOf(run *Info) error {
-	if err := e.needFlow(run.Flow, run.Source); err != nil || !e.shared || e.portable(run.Source) {
+	source := run.asRoot().Source
+	if err := e.needFlow(run.Flow, source); err != nil || !e.shared || e.portable(source) {
 		return err
 	}
-	if !slices.ContainsFunc(e.flows, func(f AnyFlow) bool { return f.Name() == run.Flow && f.Version() == run.Version }) {
+	if !slices.ContainsFunc(e.runnable, func(f *flowDef) bool { return f.name == run.Flow && f.takesVersion(run.Version) }) {
 		return errorf(ErrUnknownFlow, "this program's engine has no version %d of flow %q, so the run is left to one that has", run.Version, run.Flow)
 	}
 	return nil
@@ -239,7 +250,7 @@ func (e *Engine) pinnedTo(w *Worker) *Engine {
 // plain returns a handle that has nothing of the call which made e.
 func (e *Engine) plain() *Engine {
 	handle := e.pinnedTo(nil)
-	handle.options = sibling.Options{}
+	handle.options, handle.followUps = sibling.Options{}, nil
 	return handle
 }
 

@@ -112,7 +112,7 @@ func (e *Engine) parkRestored(ctx context.Context, run, since string) error {
 			return err
 		}
 	}
-	w, err := h.reader.Claim(ctx, h.take)
+	w, err := h.claim(ctx)
 	if err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func (e *Engine) adoptAct(ctx context.Context, from *Engine, id string) error {
 }
 
 // Verify checks every record of a run, its signature, its queued signals, that
-// none of those has been removed, and its pending requests' index rows. An erased
+// none of those has been removed, its published state and its pending requests' index rows. An erased
 // run whose chain and signature hold gives [journal.ErrErased].
 func (e *Engine) Verify(ctx context.Context, run string) error {
 	h, err := e.history(ctx, run)
@@ -172,8 +172,12 @@ func (e *Engine) verify(ctx context.Context, h *history) error {
 	if err := e.checkReceipts(ctx, run); err != nil {
 		return err
 	}
+	if err := e.checkState(ctx, h); err != nil {
+		return err
+	}
 	closed := map[string]bool{}
-	for id, p := range h.pending {
+	for _, p := range h.fold.unanswered(nil) {
+		id := p.ID
 		row, err := e.journal.Store().Request(ctx, id)
 		if err != nil && !isNotFound(err) {
 			return err
@@ -196,7 +200,7 @@ func (e *Engine) verify(ctx context.Context, h *history) error {
 	if err != nil {
 		return err
 	}
-	for _, p := range h.unanswered(signals) {
+	for _, p := range h.fold.unanswered(signals) {
 		if closed[p.ID] {
 			return fmt.Errorf("run %s: %w: the index row of request %s is closed, and nothing has closed it", run, journal.ErrDamaged, p.ID)
 		}
@@ -211,9 +215,9 @@ func (e *Engine) Usage(ctx context.Context, run string) ([]journal.Usage, error)
 	if err != nil {
 		return nil, err
 	}
-	h.usage = journal.Tally{}
+	h.fold.usage = journal.Tally{}
 	err = e.verify(ctx, h)
-	return h.usage.Rows(journal.UsageFilter{}), err
+	return h.fold.usage.Rows(journal.UsageFilter{}), err
 }
 
 // receiptKind is that of the acts which prove that a decision was queued. A queued
@@ -273,7 +277,7 @@ func (e *Engine) checkReceipts(ctx context.Context, run string) error {
 	if err != nil {
 		return err
 	}
-	h.keepsFacts = true
+	h.fold.keepsFacts = true
 	if err := h.catchUp(ctx); err != nil {
 		return err
 	}

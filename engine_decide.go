@@ -87,7 +87,7 @@ func (e *Engine) decide(ctx context.Context, request string, m message) (*Info, 
 	if err != nil {
 		return nil, err
 	}
-	p := h.pending[request]
+	p := h.request(request)
 	err = closedAs(p, row)
 	if err == nil {
 		err = e.checkAnswer(&h.info, p, m)
@@ -113,14 +113,17 @@ func (e *Engine) Request(ctx context.Context, id string) (Pending, error) {
 	if err != nil {
 		return Pending{}, fmt.Errorf("request %s: %w", id, err)
 	}
-	info, err := e.Get(ctx, row.Run)
+	h, err := e.fullHistory(ctx, row.Run)
 	if err != nil {
 		return Pending{}, err
 	}
-	i := slices.IndexFunc(info.Requests, func(p Pending) bool { return p.ID == id })
+	signals, err := h.reader.Signals(ctx)
+	if err != nil {
+		return Pending{}, err
+	}
 	var p Pending
-	if i >= 0 {
-		p = info.Requests[i]
+	if open := stillOpen([]Pending{h.request(id)}, signals); len(open) > 0 {
+		p = open[0]
 	}
 	if err := closedAs(p, row); err != nil {
 		return Pending{}, fmt.Errorf("request %s of run %s: %w", id, row.Run, err)
@@ -159,7 +162,11 @@ func (e *Engine) sendDecision(ctx context.Context, h *history, p Pending, m mess
 	if m.Arm != armRefused && (p.People() > 1 || unknown != nil) {
 		kind = journal.Vote
 	}
-	return e.send(ctx, h, m, kind, p.ID)
+	sent, err := h.send(ctx, m, kind, p.ID)
+	if err == nil {
+		e.acknowledge()
+	}
+	return sent, err
 }
 
 func (e *Engine) checkAnswer(info *Info, p Pending, m message) error {
@@ -174,7 +181,7 @@ func (e *Engine) checkAnswer(info *Info, p Pending, m message) error {
 		return errorf(ErrInvalid, "the answer is over the limit of %d MiB", codec.MaxSize>>20)
 	}
 	err := schema.Check(p.Schema, m.Answer)
-	if flow, unknown := matchFlow(e.flows, info); err == nil && unknown == nil {
+	if flow, unknown := matchFlow(e.runnable, info); err == nil && unknown == nil {
 		if n := flow.graph.At(p.Address); n != nil {
 			_, err = conform(codeOf(n).ask.answer, m.Answer)
 		}
@@ -190,14 +197,11 @@ func (e *Engine) checkAnswer(info *Info, p Pending, m message) error {
 // may still be running under another owner, or be parked on an effect in doubt.
 // A run that has ended gives [journal.ErrFinished].
 func (e *Engine) Cancel(ctx context.Context, run string, d Decision) (*Info, error) {
-	h, err := e.fullHistory(ctx, run)
+	h, sent, err := e.sendCancel(ctx, run, &d)
 	if err != nil {
 		return nil, err
 	}
-	sent, err := e.send(ctx, h, message{By: &d}, journal.Cancel, "")
-	if err != nil {
-		return nil, fmt.Errorf("run %s: %w", run, err)
-	}
+	e.acknowledge()
 	defer e.keepReceipt(ctx, h, sent, &d)
 	if e.shared && e.needFlowOf(&h.info) != nil {
 		if err := e.cancelWithoutFlow(ctx, h); err != nil {
@@ -211,44 +215,69 @@ func (e *Engine) Cancel(ctx context.Context, run string, d Decision) (*Info, err
 	return info, err
 }
 
-// send stores a signal for a run.
-func (e *Engine) send(ctx context.Context, h *history, m message, kind journal.SignalKind, request string) (journal.Signal, error) {
+// sendCancel stores a cancel for the newest run of a series, and returns that run's history.
+//
+// A run that is renewing itself first stores its successor and then passes on its cancels.
+// This first stores the cancel and then looks for a successor. So one of the two sees the other.
+func (e *Engine) sendCancel(ctx context.Context, run string, by *Decision) (*history, journal.Signal, error) {
+	h, err := e.latestHistory(ctx, run)
+	for err == nil {
+		sent, refusal := h.send(ctx, message{By: by}, journal.Cancel, "")
+		if refusal != nil && !errors.Is(refusal, journal.ErrFinished) {
+			return nil, sent, fmt.Errorf("run %s: %w", h.info.Run, refusal)
+		}
+		next := successorID(h.info.Run, h.info.Created)
+		_, err = e.journal.Store().Run(ctx, next)
+		switch {
+		case err == nil:
+			h, err = e.fullHistory(ctx, next)
+		case isNotFound(err) && refusal != nil:
+			return nil, sent, fmt.Errorf("run %s: %w", h.info.Run, refusal)
+		case isNotFound(err):
+			return h, sent, nil
+		}
+	}
+	return nil, journal.Signal{}, err
+}
+
+// send stores a signal for the run.
+func (h *history) send(ctx context.Context, m message, kind journal.SignalKind, request string) (journal.Signal, error) {
 	s, err := m.signal(kind, request)
 	if err != nil {
 		return s, err
 	}
-	err = h.reader.Send(ctx, s)
-	if err == nil {
-		e.acknowledge()
-	}
-	return s, err
+	return s, h.reader.Send(ctx, s)
 }
 
 // carryOn advances a run that has been sent a signal, if this engine can.
-func (e *Engine) carryOn(ctx context.Context, h *history) (*Info, error) {
-	if w := e.workerFor(ctx); w != nil && !e.queued && e.needFlowOf(&h.info) == nil {
-		if err := e.offerTurn(ctx, h); err != nil {
-			return nil, err
+func (e *Engine) carryOn(ctx context.Context, h *history) (info *Info, err error) {
+	switch w := e.workerFor(ctx); {
+	case w != nil && !e.queued && e.needFlowOf(&h.info) == nil:
+		err = e.offerTurn(ctx, h)
+		if err == nil {
+			info, err = e.followWith(ctx, w, h)
 		}
-		return e.followWith(ctx, w, h)
+	case e.shared:
+		info, err = e.follow(ctx, h)
+	default:
+		info, err = e.advanceOne(ctx, h, nil)
 	}
-	if e.shared {
-		return e.follow(ctx, h)
-	}
-	info, err := e.advance(ctx, h, nil)
 	if errors.Is(err, ErrUnknownFlow) {
 		return h.current(ctx)
 	}
-	return info, err
+	if err != nil {
+		return nil, err
+	}
+	return e.followFamily(ctx, h, info)
 }
 
 // cancelWithoutFlow carries out a cancel that needs no code, since there may be no
 // worker left that has the run's version.
 func (e *Engine) cancelWithoutFlow(ctx context.Context, h *history) error {
-	if len(h.effects) > 0 {
+	if h.hasEffects {
 		return nil
 	}
-	w, err := h.reader.Claim(ctx, h.take)
+	w, err := h.claim(ctx)
 	if errors.Is(err, journal.ErrOwned) || errors.Is(err, journal.ErrFinished) {
 		return nil
 	} else if err != nil {

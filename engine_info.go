@@ -5,15 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"iter"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/reins/reins/internal/address"
-	"github.com/reins/reins/internal/graph"
-	"github.com/reins/reins/internal/promptcheck"
 	"github.com/reins/reins/journal"
 )
 
@@ -65,6 +59,15 @@ type Info struct {
 	Retries   int               `json:"retries,omitempty"` // It counts how often the run has failed and been retried, unlike [Detail.Retries].
 	Events    int               `json:"events"`            // It is the index of the run's last event.
 
+	// Waits are the events that it waits for, and Children the ids of the runs that it waits for.
+	Waits    []Awaited `json:"waits,omitempty"`
+	Children []string  `json:"children,omitempty"`
+	// Parent is the run that started this one with [Child] or [Detach].
+	Parent string `json:"parent,omitempty"`
+	// First, Previous and Next link the runs of a series; see [Renew]. The first has only Next.
+	First    string `json:"first,omitempty"`
+	Previous string `json:"previous,omitempty"`
+	Next     string `json:"next,omitempty"`
 	// Queued says that a running run waits for a worker to have room for its next step.
 	Queued bool `json:"queued,omitempty"`
 	// Intercepted says that steps, effects among them, may have been stood in for.
@@ -73,9 +76,11 @@ type Info struct {
 	Erased bool `json:"erased,omitempty"`
 
 	Input json.RawMessage `json:"-"`
-	Shape json.RawMessage `json:"-"` // It is that of the flow that the run started on.
+	Shape json.RawMessage `json:"-"` // It is that of the flow that the run started on, or was last migrated to.
 	// Source is that flow's, if it has a [Definition].
 	Source json.RawMessage `json:"-"`
+
+	root *rootFlow // Only a child has it.
 }
 
 func (in *Info) isReconciling() bool { return in.Delay != nil && in.Delay.Code == ErrReconciling }
@@ -106,188 +111,23 @@ func pendingOf(run string, f fact) Pending {
 	}
 }
 
-func sortPending(requests []Pending) []Pending {
-	slices.SortFunc(requests, func(a, b Pending) int {
-		return cmp.Or(a.Opened.Compare(b.Opened), cmp.Compare(a.Address, b.Address))
-	})
-	return requests
+func (p *Pending) compare(other *Pending) int {
+	return cmp.Or(p.Opened.Compare(other.Opened), cmp.Compare(p.Address, other.Address))
 }
 
-// A history is what a run's journal says, read up to some point.
-type history struct {
-	reader  *journal.Reader
-	info    Info
-	pending map[string]Pending // They are the open requests, by id.
-	last    EventKind
-	prompts promptcheck.Level
-	effects map[string]bool // It has the addresses of the effects that have started.
-
-	account account
-	usage   journal.Tally // It is nil unless a reader wants it.
-
-	resumed bool // It was read for [Engine.Resume], which stands for a person's wish.
-
-	keepsFacts bool // A replay needs the facts, and no other reader does.
-	facts      []fact
+// Awaited is an event that a run waits for.
+type Awaited struct {
+	Event    string          `json:"event"`
+	Key      string          `json:"key"`
+	Address  string          `json:"address"`
+	Role     string          `json:"role,omitempty"`
+	Opened   time.Time       `json:"opened"`
+	Deadline time.Time       `json:"deadline"`
+	Schema   json.RawMessage `json:"schema,omitempty"` // It describes the payload.
 }
 
-func (e *Engine) history(ctx context.Context, run string) (*history, error) {
-	if err := e.needJournal(); err != nil {
-		return nil, err
-	}
-	reader, err := e.journal.Read(ctx, run)
-	if err != nil {
-		return nil, err
-	}
-	h := newHistory(run)
-	h.reader = reader
-	return h, nil
-}
-
-func newHistory(run string) *history {
-	return &history{info: Info{Run: run, Steps: []string{}}, pending: map[string]Pending{}, effects: map[string]bool{}}
-}
-
-// fullHistory reads a run's whole history and keeps its facts, so that the run can be replayed.
-func (e *Engine) fullHistory(ctx context.Context, run string) (*history, error) {
-	h, err := e.history(ctx, run)
-	if err != nil {
-		return nil, err
-	}
-	h.keepsFacts = true
-	return h, h.catchUp(ctx)
-}
-
-// catchUp reads what has been written since it last did.
-func (h *history) catchUp(ctx context.Context) error { return h.take(h.reader.Entries(ctx)) }
-
-// take folds entries into the history, and checks the run's index row against them.
-func (h *history) take(entries iter.Seq2[journal.Entry, error]) error {
-	for entry, err := range entries {
-		if err != nil {
-			return err
-		}
-		f, err := factOf(entry)
-		if err != nil {
-			return err
-		}
-		h.add(f)
-	}
-	// Every status but running is signed, so that is the one to check.
-	row := h.reader.Run()
-	if row.Status == Running && slices.Contains([]EventKind{RunWaiting, RunDelayed, RunParked, RunDone, RunFailed, RunCancelled}, h.last) {
-		return fmt.Errorf("run %s: %w: its index says that it is running, and record %d says otherwise", row.ID, journal.ErrDamaged, row.Seq)
-	}
-	in := &h.info
-	in.Flow, in.Version, in.Created, in.Status, in.Wake = row.Flow, row.Version, row.Created.UTC(), row.Status, row.Wake.UTC()
-	in.Queued = h.last == RunStarted || h.last == RunQueued
-	return nil
-}
-
-func (h *history) add(f fact) {
-	in, d := &h.info, f.detail
-	if f.kind == shapeStored {
-		in.Shape, in.Source = f.data(), d.Source
-		return
-	}
-	if h.keepsFacts {
-		if len(h.facts) == cap(h.facts) { // The smaller steps of append would copy a long history five times.
-			h.facts = slices.Grow(h.facts, len(h.facts))
-		}
-		h.facts = append(h.facts, f)
-	}
-	in.Events++
-	h.last, in.Updated, in.Err, in.Delay = f.kind, f.time, nil, nil
-	if u := h.account.add(f); u != nil && h.usage != nil {
-		h.usage.Add(*u)
-	}
-	in.Latency = h.account.Latency
-	if d.Spend != nil {
-		in.Spend.add(*d.Spend, 1)
-	}
-	switch f.kind {
-	case RunStarted:
-		in.Input, in.Model, in.Bindings = f.data(), d.Model, d.Bindings
-		in.Centre, in.Requester = h.account.centre, d.Decision
-		in.Intercepted = d.Intercepted
-		h.prompts = d.Prompts
-	case Resolved:
-		if d.Err != nil && d.Err.Code == ErrSetupChanged && f.name == string(ResolveRetry) {
-			in.Model, in.Bindings = d.Model, d.Bindings
-			h.prompts = d.Prompts
-		}
-	case StepStarted, CallStarted:
-		kind, _ := graph.ParseKind(f.name)
-		if kind.IsEffect() {
-			h.effects[f.address] = true
-		}
-	case StepFinished, StepFailed, CallFinished:
-		if f.kind != CallFinished {
-			in.Steps = append(in.Steps, f.address)
-		}
-		if f.kind != StepFailed && h.effects[f.address] {
-			in.Effects = append(in.Effects, f.address)
-		}
-	case UndoFinished:
-		for i, effect := range slices.Backward(in.Effects) { // Undos run newest first.
-			if effect == address.Step(f.address) {
-				in.Effects = append(in.Effects[:i:i], in.Effects[i+1:]...)
-				break
-			}
-		}
-	case RequestOpened:
-		h.pending[d.Request] = pendingOf(in.Run, f)
-	case RequestVoted:
-		if p, open := h.pending[d.Request]; open && d.Err == nil && d.Decision != nil {
-			p.Approvals = append(slices.Clip(p.Approvals), *d.Decision)
-			h.pending[d.Request] = p
-		}
-	case RequestClosed, RequestDropped:
-		delete(h.pending, d.Request)
-	case RunDelayed:
-		in.Delay = d.Err
-	case RunParked:
-		in.Err = d.Err
-	case RunFailed, RunCancelled:
-		in.Err = d.Err
-		clear(h.pending)
-	case RunRetried:
-		in.Retries++
-	case RunDone:
-		in.Outcome, in.Negative, in.Summary, in.Output = f.name, d.Negative, d.Summary, f.data()
-	default:
-	}
-}
-
-// current catches up and returns the run's info. Requests whose answer is
-// queued but not yet journaled are no longer pending.
-func (h *history) current(ctx context.Context) (*Info, error) {
-	if err := h.catchUp(ctx); err != nil {
-		return nil, err
-	}
-	signals, err := h.reader.Signals(ctx)
-	if err != nil {
-		return nil, err
-	}
-	info := h.info
-	info.Requests = h.unanswered(signals)
-	return &info, nil
-}
-
-// unanswered returns the pending requests that none of the signals decides.
-func (h *history) unanswered(signals []journal.Signal) []Pending {
-	pending := maps.Clone(h.pending)
-	for _, s := range signals {
-		switch p, open := pending[s.Request]; {
-		case s.Kind == journal.Cancel:
-			clear(pending)
-		case s.Kind != journal.Vote:
-			delete(pending, s.Request)
-		case open:
-			pending[p.ID] = withVotes(p, []journal.Signal{s})
-		}
-	}
-	return sortPending(slices.AppendSeq([]Pending{}, maps.Values(pending)))
+func (a *Awaited) compare(other *Awaited) int {
+	return cmp.Or(a.Opened.Compare(other.Opened), cmp.Compare(a.Address, other.Address))
 }
 
 // Get reads and checks a run's journal. It fails with [journal.ErrNotFound] or
@@ -380,14 +220,14 @@ func (e *Engine) findPending(ctx context.Context, open map[string]*history, row 
 			return Pending{}, err
 		}
 	}
-	if _, ok := h.pending[row.ID]; !ok {
+	if h.request(row.ID).ID == "" {
 		if err := h.catchUp(ctx); err != nil {
 			return Pending{}, err
 		}
 	}
-	p := h.pending[row.ID]
-	delete(h.pending, row.ID)
-	if len(h.pending) > 0 {
+	p := h.request(row.ID)
+	h.fold.pending.Close(row.ID) // No other call shares this fold.
+	if h.fold.pending.Len() > 0 {
 		open[row.Run] = h
 	}
 	return p, nil
@@ -420,7 +260,7 @@ func (e *Engine) erasedInfo(ctx context.Context, run string) (*Info, error) {
 	const gone = "its data has been erased"
 	row, err := e.journal.Store().Run(ctx, run)
 	info := &Info{
-		Run: run, Flow: row.Flow, Version: row.Version, Status: row.Status, Outcome: row.Outcome, Summary: gone, Erased: true,
+		Run: run, Flow: row.Flow, Version: row.CurrentVersion(), Status: row.Status, Outcome: row.Outcome, Summary: gone, Erased: true,
 		Steps: []string{}, Requests: []Pending{}, Created: row.Created, Updated: row.Updated,
 	}
 	if row.Status != Done {

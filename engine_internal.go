@@ -3,6 +3,7 @@ package reins
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync"
 
 	"github.com/reins/reins/internal/dispatch"
@@ -52,6 +53,20 @@ func (hooks) Changed(e *Engine, run string) { e.watcher.Notify(run) }
 // Restores reports whether an engine has a [Config.Restore], and so takes on runs
 // whose flow has a [Definition] with a source.
 func (hooks) Restores(e *Engine) bool { return e.restore != nil }
+
+// Versions yields the name and version of each flow whose runs an engine takes on. Those
+// include children, and the earlier versions of a flow that migrates its runs.
+func (hooks) Versions(e *Engine) iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		for _, f := range e.runnable {
+			for version := f.version; version > 0 && f.takesVersion(version); version-- {
+				if !yield(f.name, version) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // CheckRetry returns the refusal that [Engine.Retry] would give now, or nil. It
 // runs no step and changes nothing.

@@ -18,8 +18,11 @@ import (
 // The error is about the call, not the run: [Info.Status] says how that went.
 // [ErrUnknownFlow] means that this engine left the run alone.
 func (e *Engine) Resume(ctx context.Context, run string) (*Info, error) {
-	h, err := e.fullHistory(ctx, run)
+	h, err := e.latestHistory(ctx, run)
 	if err != nil {
+		return nil, err
+	}
+	if _, err := e.resumeDescendants(ctx, h); err != nil {
 		return nil, err
 	}
 	h.resumed = true
@@ -30,18 +33,35 @@ func (e *Engine) Resume(ctx context.Context, run string) (*Info, error) {
 // another owner. It returns when the run has ended or is parked, or else with
 // the run's last info and ctx's error.
 func (e *Engine) Wait(ctx context.Context, run string) (*Info, error) {
-	h, err := e.fullHistory(ctx, run)
-	if err != nil {
-		return nil, err
+	for {
+		h, err := e.latestHistory(ctx, run)
+		if err != nil {
+			return nil, err
+		}
+		info, err := e.waitOne(ctx, h)
+		if err != nil || info.Next == "" {
+			return info, err
+		}
+		run = info.Next
 	}
+}
+
+// waitOne is [Engine.Wait] for one run of a series.
+func (e *Engine) waitOne(ctx context.Context, h *history) (*Info, error) {
+	run := h.info.Run
 	changed, stop := e.watcher.Subscribe(run)
 	defer stop()
 	for {
-		info, err := e.advance(ctx, h, nil)
+		info, err := e.advanceOne(ctx, h, nil)
 		if err != nil || info.Status.Ended() || info.Status == Parked {
 			return info, err
 		}
-		if err := e.awaitDue(ctx, run, changed); err != nil {
+		if len(info.Children) == 0 || e.onlyFollows(ctx) {
+			err = e.awaitDue(ctx, run, changed)
+		} else {
+			err = e.awaitDescendants(ctx, h, changed)
+		}
+		if err != nil {
 			return info, err
 		}
 	}
@@ -70,12 +90,16 @@ func (e *Engine) awaitDue(ctx context.Context, run string, changed <-chan struct
 // otherwise when it next has work.
 func (e *Engine) due(ctx context.Context, run string) (_ bool, wake time.Time, _ error) {
 	row, err := e.journal.Store().Run(ctx, run)
-	if err != nil || row.Status != Waiting || !row.Wake.After(time.Now()) {
+	if err != nil || row.Status != Waiting || hasCome(row.Wake) {
 		return true, time.Time{}, err
 	}
 	signals, err := e.journal.Store().Signals(ctx, run)
 	return len(signals) > 0, row.Wake, err
 }
+
+// hasCome reports whether a run's time to wake has come. A run that waits only for
+// its children has none.
+func hasCome(wake time.Time) bool { return !wake.IsZero() && !wake.After(time.Now()) }
 
 // Check says why this engine could not resume a run that has not ended, or
 // returns nil if it could. It runs no step and changes nothing.
@@ -88,12 +112,26 @@ func (e *Engine) Check(ctx context.Context, id string) error {
 		return err
 	}
 	r := e.unclaimedRun(ctx, h)
-	return r.restore(h, false)
+	unfit := r.restore(h, false)
+	if unfit == nil {
+		return nil
+	}
+	_, err = r.planTakeover(h, unfit)
+	return err
 }
 
-// advance claims a run, carries out the resolution if there is one, drives the
-// run and returns its info.
+// advance is [Engine.advanceOne], and then follows the run's successors and children.
 func (e *Engine) advance(ctx context.Context, h *history, res *Resolution) (*Info, error) {
+	info, err := e.advanceOne(ctx, h, res)
+	if err != nil {
+		return nil, err
+	}
+	return e.followFamily(ctx, h, info)
+}
+
+// advanceOne claims a run, carries out the resolution if there is one, drives the
+// run and returns its info.
+func (e *Engine) advanceOne(ctx context.Context, h *history, res *Resolution) (*Info, error) {
 	if e.queued && res == nil && h.info.Status != Parked {
 		return e.follow(ctx, h)
 	}
@@ -126,7 +164,7 @@ func (e *Engine) claimAndDrive(ctx context.Context, h *history, res *Resolution)
 	}
 	if wasParked && res != nil && h.info.Events != seen { // It may now be parked on another doubt.
 		_ = r.runTurn(r.letGo) // The refusal is the error to report.
-		return errorf(ErrInvalid, "run %s has just moved on, so it is not resolved; look at it again", r.id)
+		return errorf(ErrInvalid, "run %s has just moved on, so it is not resolved; look at it again", h.info.Run)
 	}
 	if w := e.workerFor(ctx); w != nil {
 		return w.hostClaimed(r, h, res)
@@ -219,23 +257,6 @@ func (e *Engine) followAs(ctx context.Context, h *history, foreign bool) (*Info,
 		return h.current(reading)
 	}
 	return e.stay(ctx, h)
-}
-
-// settled returns the run's info, or nil if it has work to do.
-func (h *history) settled(ctx context.Context) (*Info, error) {
-	signals, err := h.reader.Signals(ctx) // These come first, so that the record of one that has gone is read.
-	if err != nil || len(signals) > 0 {
-		return nil, err
-	}
-	if err := h.catchUp(ctx); err != nil {
-		return nil, err
-	}
-	info := h.info
-	if info.Status == Running || info.Delay != nil || info.Status == Waiting && !info.Wake.After(time.Now()) {
-		return nil, nil
-	}
-	info.Requests = h.unanswered(nil)
-	return &info, nil
 }
 
 // onlyFollows reports whether a call that waits for a run leaves its later turns to workers.

@@ -138,7 +138,7 @@ func (e *Engine) planRetry(ctx context.Context, h *history, by *Decision) (*retr
 		fact: fact{kind: RunRetried, time: now(), detail: &detail{Detail: Detail{Decision: by}}},
 	}
 	// A changed setup is no reason to refuse. The run parks on it, for a person to accept.
-	setup, err := plan.run.setUp(h, true)
+	setup, err := plan.run.setUp(&h.info, h.prompts, true)
 	if err == nil && setup.Budget != nil && OverBudget(h.info.Err) {
 		plan.fact.detail.Budget = setup.Budget
 	}

@@ -46,6 +46,10 @@ type RunOptions struct {
 	// Bindings are facts that must not change under the run, such as where its
 	// effects go. They are recorded, so they must hold no secret. See [Setup].
 	Bindings map[string]string
+	// Message makes the start a send-or-start. In one write, the event is stored as by
+	// [Engine.Send], and the run is started unless one has its ID or Unique name. That
+	// run is then continued whatever its input was. A resend starts nothing.
+	Message *Message
 }
 
 // A Result is where a run stands.
@@ -139,6 +143,9 @@ func (in *Info) result() (Result[any], error) {
 	if in.Err != nil {
 		return res, in.Err
 	}
+	if in.Next != "" {
+		return res, errorf(ErrUnfinished, "run %s goes on as run %s", in.Run, in.Next)
+	}
 	if in.Delay != nil {
 		return res, errorf(ErrUnfinished, "run %s is waiting: %s", in.Run, in.Delay)
 	}
@@ -210,7 +217,7 @@ func newRun(ctx context.Context, e *Engine, flow *flowDef, input any, opts *RunO
 	if e.hasJournal() {
 		err = r.create(opts, unique)
 	} else {
-		err = r.checkInProcess(unique)
+		err = r.checkInProcess(unique != "" || opts.Message != nil)
 	}
 	if err != nil {
 		return nil, err
@@ -234,13 +241,13 @@ func (r *run) noteOrigin(opts *RunOptions) error {
 }
 
 // checkInProcess fails if a new run needs the journal that its engine lacks.
-func (r *run) checkInProcess(unique string) error {
+func (r *run) checkInProcess(optionsNeedStore bool) error {
 	switch flow := r.flow; {
 	case flow.needsStore != nil:
 		return errorf(ErrStoreRequired, "flow %q has %s, so it needs an engine with a journal; journal.InMemory will do", flow.name, flow.needsStore)
 	case flow.hasLimits():
 		return errorf(ErrStoreRequired, "flow %q has a limit, so it needs an engine with a journal; journal.InMemory will do", flow.name)
-	case unique != "" || r.budget.limit.Daily > 0 || r.interceptor != nil:
+	case optionsNeedStore || r.budget.limit.Daily > 0 || r.interceptor != nil:
 		return r.engine.needJournal()
 	}
 	return nil
@@ -252,15 +259,17 @@ func (r *run) checkContinuable(opts *RunOptions) error {
 	if err := e.needFlow(flow.name, flow.source); err != nil {
 		return err
 	}
-	hasShape := func(f AnyFlow) bool { return f.Name() == flow.name && bytes.Equal(f.def().shape, flow.shape) }
-	if e.restore == nil && !slices.ContainsFunc(e.flows, hasShape) {
+	hasShape := func(f *flowDef) bool { return f.name == flow.name && bytes.Equal(f.shape, flow.shape) }
+	if e.restore == nil && !slices.ContainsFunc(e.runnable, hasShape) {
 		return errorf(ErrUnknownFlow, "the engine lists flow %q only in other shapes, so it could not continue this run; add this one to Config.Flows", flow.name)
 	}
 	if len(opts.Bindings) > 0 && e.restore == nil {
 		return errorf(ErrInvalid, "a run with bindings needs Config.Restore, which supplies them when it continues")
 	}
-	if err := e.checkRequester(flow, opts); err != nil {
-		return err
+	for _, member := range withDescendants(nil, flow) {
+		if err := e.checkRequester(member, opts); err != nil {
+			return err
+		}
 	}
 	if e.queued && e.restore == nil && r.hasOwnSetup() {
 		return errorf(ErrInvalid, "a queued run with its own model, prompt policy or stand-ins needs Config.Restore, which gives them to its worker")
@@ -288,20 +297,34 @@ func (r *run) create(opts *RunOptions, unique string) error {
 	if err := r.checkContinuable(opts); err != nil {
 		return err
 	}
+	header := journal.Header{Again: opts.Again, Beside: opts.Beside, Portable: e.portable(flow.source)}
+	if unique != "" {
+		header.Key, header.ExpiredBy = e.uniqueKey(flow.name, unique), flow.expiredBy(r.created)
+	}
+	if opts.Message != nil {
+		sealed, _, err := e.sealMessage(r.ctx, *opts.Message, withDescendants(slices.Clip(e.runnable), flow))
+		if err != nil {
+			return err
+		}
+		header.Message = &sealed
+	}
+	return r.createAs(header, opts)
+}
+
+// createAs is the part of [run.create] that children and successors share.
+func (r *run) createAs(header journal.Header, opts *RunOptions) error {
 	at, err := r.rankOfNew()
 	if err != nil {
 		return err
 	}
-	header := journal.Header{
-		ID: r.id, Flow: flow.name, Version: flow.version, Created: r.created,
-		Again: opts.Again, Beside: opts.Beside, Portable: e.portable(flow.source), Priority: at.priority,
-	}
-	if unique != "" {
-		header.Key, header.ExpiredBy = e.uniqueKey(flow.name, unique), flow.expiredBy(r.created)
+	header.ID, header.Flow, header.Version, header.Created, header.Priority = r.id, r.flow.name, r.flow.version, r.created, at.priority
+	r.attach(r.engine.journal.Create(header))
+	if header.Key != nil {
+		r.family.name = &heldName{Key: header.Key, Again: opts.Again || opts.Beside != ""}
 		r.origin = cmp.Or(r.origin, &detail{})
-		r.origin.Unique = &heldName{Key: header.Key, Again: opts.Again || opts.Beside != ""}
+		r.origin.Unique = r.family.name
 	}
-	r.attach(e.journal.Create(header))
+	r.family.sentEvent = header.Message != nil
 	r.requests.requester = new(opts.Requester)
 	if opts.Bindings != nil {
 		r.bindings = maps.Clone(opts.Bindings)

@@ -39,7 +39,7 @@ func start[Out any](r *run) (*Started[Out], error) {
 		r.log = s.log
 		onStored(r.id, 0)
 	} else {
-		s.history = &liveHistory{history: newHistory(r.id)}
+		s.history = &liveHistory{fold: newFold(r.id)}
 		info := &s.history.info
 		info.Flow, info.Version, info.Created = r.flow.name, r.flow.version, r.created
 		r.tally.history, r.turn.onStored = s.history, onStored
@@ -109,15 +109,15 @@ func (s *Started[Out]) Info(ctx context.Context) (*Info, error) {
 	if s.history == nil || s.result.Existing || s.result.Status == "" || s.result.Status == Running {
 		return s.engine.Get(context.WithoutCancel(ctx), s.ID)
 	}
-	info := s.history.info
-	info.Status, info.Requests, info.Wake = s.result.Status, s.history.unanswered(nil), s.history.wake
-	return &info, nil
+	info := s.history.describe()
+	info.Status, info.Wake = s.result.Status, s.history.wake
+	return info, nil
 }
 
 // A liveHistory is the history of a new run, kept as it is written. It spares
 // [Started.Info] from reading the journal back.
 type liveHistory struct {
-	*history
+	*fold
 	wake time.Time
 }
 
@@ -129,7 +129,7 @@ func (h *liveHistory) add(f fact) {
 	if f.kind == RunWaiting {
 		h.wake = f.detail.Until.Truncate(precision)
 	}
-	h.history.add(f)
+	h.fold.add(f)
 }
 
 // Events yields the run's events from its start until Wait would return. Any
@@ -197,7 +197,7 @@ func (r *run) firstTurn(w *Worker) (Result[any], *continuation, error) {
 		err = advance()
 	}
 	// After errGoesOn, r and res belong to the worker's goroutine and must not be read.
-	if errors.Is(err, errGoesOn) || e.queued && err == nil || r.isQueuedOrDelayed(res.Status) {
+	if errors.Is(err, errGoesOn) || e.queued && err == nil || r.goesOn(res.Status) {
 		if w != nil && e.queued {
 			w.queued(r.flow.name)
 		}
@@ -210,9 +210,9 @@ func (r *run) firstTurn(w *Worker) (Result[any], *continuation, error) {
 	return res, nil, err
 }
 
-// isQueuedOrDelayed reports whether a turn has left the run to go on by itself.
-func (r *run) isQueuedOrDelayed(status Status) bool {
-	return !r.isBroken() && (r.turn.wantsRoom || status == Waiting && r.pause.cause != nil)
+// goesOn reports whether a turn has left the run to go on by itself, or through other runs.
+func (r *run) goesOn(status Status) bool {
+	return !r.isBroken() && (r.turn.wantsRoom || r.turn.followUps.any.Load() || status == Waiting && r.pause.cause != nil)
 }
 
 // joinExisting continues the run that the store found in place of a new one.
@@ -222,10 +222,14 @@ func (r *run) joinExisting(exists *journal.ExistsError, w *Worker) (Result[any],
 	if err != nil {
 		return Result[any]{}, nil, err
 	}
-	if exists.Run == r.id && (h.info.Flow != r.flow.name || !same(r.flow.in, h.info.Input, r.input.(encoded))) {
+	// With an event, the input is only for the case that there is no run yet.
+	withEvent := r.family.sentEvent
+	if exists.Run == r.id && (h.info.Flow != r.flow.name || !withEvent && !same(r.flow.in, h.info.Input, r.input.(encoded))) {
 		return Result[any]{}, nil, errorf(ErrIDTaken, "run %s already exists with another flow or input; choose another id", r.id)
 	}
-	if exists.Run != r.id {
+	if withEvent {
+		e.woken(exists.Run)
+	} else if exists.Run != r.id {
 		if err := r.checkHolder(h); err != nil {
 			return Result[any]{}, nil, err
 		}
@@ -251,6 +255,12 @@ func (r *run) checkHolder(h *history) error {
 	if err != nil {
 		return err
 	}
+	if holder.First != "" { // The name was taken with the input of the series' first run.
+		first, err := r.engine.Get(r.ctx, holder.First)
+		if err == nil {
+			holder.Input = first.Input
+		}
+	}
 	return r.flow.repeats(holder, r.input.(encoded))
 }
 
@@ -265,21 +275,19 @@ type continuation struct {
 
 // info follows the run to its next pause.
 func (s *continuation) info(ctx context.Context) (*Info, error) {
-	reading := context.WithoutCancel(ctx)
-	h, err := s.engine.history(reading, s.run)
-	if err == nil {
-		h.keepsFacts = s.worker == nil && !s.engine.queued // Only a caller that may advance the run needs its facts.
-		err = h.catchUp(reading)
+	e := s.engine
+	if s.worker != nil {
+		e = e.pinnedTo(s.worker)
 	}
-	switch {
-	case err != nil:
+	h, err := e.fullHistory(context.WithoutCancel(ctx), s.run)
+	if err != nil {
 		return nil, err
-	case s.worker != nil:
-		return s.engine.followWith(ctx, s.worker, h)
-	case s.engine.queued:
-		return s.engine.followAs(ctx, h, false)
 	}
-	return s.engine.stay(ctx, h)
+	info, err := e.followOne(ctx, h)
+	if err != nil {
+		return nil, err
+	}
+	return e.followFamily(ctx, h, info)
 }
 
 // result is [continuation.info] with what [Flow.Run] returns.

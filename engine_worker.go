@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/reins/reins/internal/dispatch"
 	"github.com/reins/reins/internal/inflight"
+	"github.com/reins/reins/internal/panics"
+	pauses "github.com/reins/reins/internal/pause"
 	"github.com/reins/reins/journal"
 )
 
@@ -107,6 +108,7 @@ func (w *Worker) Run(ctx context.Context) {
 	}
 	var dispatching sync.WaitGroup
 	dispatching.Go(func() { w.dispatch(ctx) })
+	dispatching.Go(func() { w.expireEvents(ctx) })
 	<-ctx.Done()
 	w.mu.Lock()
 	w.stopping = true
@@ -118,6 +120,19 @@ func (w *Worker) Run(ctx context.Context) {
 	w.hosted.Wait()
 	w.interrupt()
 	w.engine.workers.remove(w)
+}
+
+// expireEvents removes, every hour, the events that nobody has taken in time.
+func (w *Worker) expireEvents(ctx context.Context) {
+	for pauses.For(ctx, time.Hour) {
+		err := panics.Catch(w.log, "the worker", func() error {
+			_, err := w.engine.journal.Store().ExpireMessages(ctx, now())
+			return err
+		})
+		if err != nil && ctx.Err() == nil {
+			w.log.Error("cannot remove the events that have expired", "error", err)
+		}
+	}
 }
 
 func (w *Worker) dispatch(ctx context.Context) {
@@ -161,7 +176,7 @@ func (w *Worker) queued(flow string) {
 
 // giveTurn advances a run that a dispatcher has chosen.
 func (e *Engine) giveTurn(ctx context.Context, turn dispatch.Turn) error {
-	h, err := e.history(ctx, turn.Run)
+	h, err := e.sharedHistory(ctx, turn.Run)
 	if err != nil {
 		return err
 	}
@@ -172,7 +187,6 @@ func (e *Engine) giveTurn(ctx context.Context, turn dispatch.Turn) error {
 	}
 	ctx, hold := inflight.Begin(ctx, lane)
 	defer hold.Release()
-	h.keepsFacts = true
 	err = h.catchUp(ctx)
 	if err != nil || h.info.Status.Ended() {
 		return err
@@ -272,10 +286,11 @@ func (w *Worker) host(r *run, flow string, stored <-chan struct{}, advance func(
 	}
 	r.turn.withoutRoom = !hasRoom
 	result := make(chan error, 1)
+	turn := r.durable // Once the turn is over, r may belong to the next.
 	go func() {
 		var err error = errorf(ErrPanic, "a step ended the run's goroutine")
 		defer func() {
-			w.afterHosting(r, flow)
+			w.afterHosting(r.id, flow, turn)
 			cancel()
 			done()
 			result <- err
@@ -295,12 +310,12 @@ func (w *Worker) host(r *run, flow string, stored <-chan struct{}, advance func(
 	}
 }
 
-func (w *Worker) afterHosting(r *run, flow string) {
+func (w *Worker) afterHosting(id, flow string, r *durable) {
 	if r.turn.wantsRoom {
 		w.queued(flow)
 	}
-	if r.isBroken() && r.writer.Stored() {
-		w.log.Error("run "+r.id+" was cut off", "error", r.storeErr)
+	if r.storeErr != nil && r.writer.Stored() {
+		w.log.Error("run "+id+" was cut off", "error", r.storeErr)
 	}
 }
 
@@ -332,10 +347,18 @@ func (w *Worker) hostClaimed(r *run, h *history, res *Resolution) error {
 	}
 	// The caller may read on in its history while the run is being replayed.
 	own := *h
-	own.pending, own.effects = maps.Clone(h.pending), maps.Clone(h.effects)
 	err := w.host(r, h.info.Flow, stored, func() error { return r.driveClaimed(&own, res, onResolved) })
 	if errors.Is(err, errGoesOn) {
 		return nil
 	}
 	return err
+}
+
+// woken passes on the news that a commit of this engine has sent a run a signal.
+func (e *Engine) woken(run string) {
+	e.active.nudge(run)
+	e.watcher.Notify(run)
+	if w := e.workers.oldest(); w != nil && w.poller != nil {
+		w.poller.Signalled(run)
+	}
 }

@@ -15,13 +15,15 @@ type EventKind string
 
 // The kinds of event, and the fields that each sets beside its address.
 const (
-	RunStarted      EventKind = "run_started"       // Name of the flow, Model, Bindings, Budget, Centre, Decision of the requester; the value is the input
+	RunStarted      EventKind = "run_started"       // Name of the flow, Model, Bindings, Budget, Centre, Decision of the requester, Parent, Previous; the value is the input
 	RunQueued       EventKind = "run_queued"        // its next step waits for a worker to have room
 	RunAdmitted     EventKind = "run_admitted"      // it has had its turn at the rate of its flow's [Limit]
 	RunWaiting      EventKind = "run_waiting"       // Until
 	RunDelayed      EventKind = "run_delayed"       // Err is what it waits for, Until; it goes on by itself
 	RunParked       EventKind = "run_parked"        // Err
-	RunDone         EventKind = "run_done"          // Name of the outcome, Negative, Summary; the value is the output
+	RunDone         EventKind = "run_done"          // Name of the outcome, Negative, Summary, Next; the value is the output
+	RunRenewing     EventKind = "run_renewing"      // Next, the run that is about to take over
+	RunMigrated     EventKind = "run_migrated"      // Version, Model, Bindings, Summary of the changes, Decision
 	RunFailed       EventKind = "run_failed"        // Err
 	RunRetried      EventKind = "run_retried"       // Decision, Budget if it has a new one; it follows RunFailed, and the run goes on
 	RunCancelled    EventKind = "run_cancelled"     // Err
@@ -51,6 +53,15 @@ const (
 	RequestVoted    EventKind = "request_voted"     // Request, Decision: one of several approvals; Err if it does not count
 	RequestClosed   EventKind = "request_closed"    // Name of the arm, Request, Decision; the value is the answer
 	RequestDropped  EventKind = "request_withdrawn" // Request
+	WaitOpened      EventKind = "wait_opened"       // Name of the event, Key, Role, Until, Schema
+	EventReceived   EventKind = "event_received"    // Name of the event, Message, Decision of the sender; the value is the payload
+	EventRefused    EventKind = "event_refused"     // as for EventReceived, and Err; the wait goes on
+	WaitExpired     EventKind = "wait_expired"      // nothing more
+	WaitDropped     EventKind = "wait_withdrawn"    // nothing more
+	ChildStarted    EventKind = "child_started"     // Name of its flow, Child
+	ChildEnded      EventKind = "child_ended"       // its step looks at it again
+	Finalized       EventKind = "finalized"         // the effects that lead here are no longer undone
+	Published       EventKind = "published"         // the value is the run's state
 	CalledOutside   EventKind = "called_outside"    // Name of the service
 	Emitted         EventKind = "emitted"           // Name of the topic, Summary; read it with [Topic.From]
 
@@ -87,6 +98,14 @@ type Detail struct {
 	Bindings map[string]string `json:"bindings,omitempty"`
 	Budget   *Budget           `json:"budget,omitempty"`
 	Centre   string            `json:"centre,omitempty"`
+	Key      string            `json:"key,omitempty"`     // It is the key that an event must have.
+	Message  string            `json:"message,omitempty"` // It is an event's id.
+	Version  int               `json:"version,omitempty"`
+	// These are the ids of related runs. See [Child] and [Renew].
+	Parent   string `json:"parent,omitempty"`
+	Child    string `json:"child,omitempty"`
+	Previous string `json:"previous,omitempty"`
+	Next     string `json:"next,omitempty"`
 	// Intercepted says that the run started under [WithInterceptor], so what it records may not have happened.
 	Intercepted bool `json:"intercepted,omitempty"`
 	// Trace is where a start or a decision came from, if telemetry traces the run.
@@ -148,7 +167,11 @@ type detail struct {
 	Unique *heldName `json:"unique,omitempty"`
 	// Unheard is what people had sent to a run that has failed, and it had not acted on.
 	Unheard []unheardSignal `json:"unheard,omitempty"`
-	// Stored is when an answer in a race reached the store.
+	// Lineage is set for a run that another has started.
+	Lineage *lineage `json:"lineage,omitempty"`
+	// Migration is what recovery needs of a migration.
+	Migration *storedMigration `json:"migration,omitempty"`
+	// Stored is when an event, or an answer in a race, reached the store.
 	Stored time.Time `json:"stored,omitzero"`
 	// Yields says that the wait which begins here gives up its place in a map.
 	Yields bool `json:"yields,omitempty"`

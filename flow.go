@@ -34,6 +34,8 @@ type flowDef struct {
 	derivations derivations
 	needsStore  *graph.Node
 	asks        []namedNeed
+	children    []*flowDef // They are the flows that its runs can start, at any depth.
+	takeover    *takeover  // It is nil unless the flow has [Flow.Migrates].
 	unique      func(input any) (string, error)
 	uniqueFor   time.Duration                           // 0 means for good
 	checkRepeat func(holder *Info, input encoded) error // Nil means that the inputs must be equal.

@@ -23,6 +23,7 @@ func Build[In, Out any](name string, version int, wire func(in Wire[In], end *En
 	site := callSite()
 	b := &builder{
 		flow:         name,
+		input:        reflect.TypeFor[In](),
 		checkedTypes: map[reflect.Type]bool{},
 		keys:         map[string]*keyDef{},
 		lastTwin:     map[*graph.Node]string{},
@@ -62,15 +63,17 @@ func Build[In, Out any](name string, version int, wire func(in Wire[In], end *En
 		limitsSteps: g.Find(func(n *graph.Node) bool { return n.Kind.IsStep() && codeOf(n).step.limit != nil }) != nil,
 		derivations: derivationsOf(g),
 		asks:        asksOf(g),
+		children:    childrenOf(g),
 		needsStore:  g.Find(nodeNeedsStore),
 	}}, nil
 }
 
-// nodeNeedsStore reports whether a node waits for a person or makes an effect that
-// must not be repeated. Neither is safe in a run that a crash would forget.
+// nodeNeedsStore reports whether a node waits for the outside, starts another run or makes
+// an effect that must not be repeated. None is safe in a run that a crash would forget.
 func nodeNeedsStore(n *graph.Node) bool {
 	toolNeedsStore := func(t graph.Tool) bool { return t.Kind == graph.Once || t.Gated }
-	return n.Kind == graph.Once || n.Kind.Asks() || slices.ContainsFunc(n.Tools, toolNeedsStore)
+	return n.Kind == graph.Once || n.Kind.Asks() || n.Kind == graph.Wait || n.Child != nil || n.Renews ||
+		slices.ContainsFunc(n.Tools, toolNeedsStore)
 }
 
 // Must returns the flow from [Build], or panics with its faults. Use it to keep a
@@ -185,11 +188,11 @@ func unfitInput(flow string, err error) error {
 
 // builtFrom returns the flows that have the source that a run started on. It fails
 // if there are none. Any flow will do for a run that recorded no source.
-func builtFrom(flows []AnyFlow, info *Info) ([]AnyFlow, error) {
+func builtFrom(flows []*flowDef, info *Info) ([]*flowDef, error) {
 	if info.Source == nil {
 		return flows, nil
 	}
-	flows = slices.DeleteFunc(slices.Clone(flows), func(f AnyFlow) bool { return !bytes.Equal(f.def().source, info.Source) })
+	flows = slices.DeleteFunc(slices.Clone(flows), func(f *flowDef) bool { return !bytes.Equal(f.source, info.Source) })
 	if len(flows) == 0 {
 		return nil, errorf(ErrFlowChanged, "the run started on another definition of flow %q; have Config.Restore build the one in its Source, and resume", info.Flow)
 	}

@@ -291,7 +291,7 @@ func TestBuildRefusesBadWiring(t *testing.T) {
 		"options for calls": func(c *faultCheck, in text) {
 			c.below(`step "one" has NeedsApproval or is Metered, which is for calls`)
 			reins.Then(in, plain("one").NeedsApproval(reins.Approval{}))
-			c.below("has an approval with a negative deadline or a bad role")
+			c.below("has an approval with a bad role")
 			reins.Then(in, plain("two").NeedsApproval(reins.Approval{Role: "a b"}))
 			c.below("is Metered and does not say the most that it spends")
 			reins.Then(in, plain("three").Metered(nil, nil))

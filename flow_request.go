@@ -1,7 +1,6 @@
 package reins
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/reins/reins/internal/graph"
-	"github.com/reins/reins/internal/schema"
 )
 
 // The arms of requests and approvals.
@@ -35,12 +33,10 @@ type Ask struct {
 // Approval configures an [Approve].
 type Approval = Ask
 
-const defaultDeadline = 72 * time.Hour
-
 type askDef struct {
 	role     string
 	need     Need
-	deadline time.Duration
+	deadline deadlineFunc
 	describe func(any) string
 	evidence reflect.Type // It is nil for the approval of a call, whose input is checked as it is made.
 
@@ -60,20 +56,20 @@ type Answered[T, A any] struct {
 // Request pauses until [Engine.Answer] supplies an A, or the deadline passes.
 // Whoever answers is shown the wire's value, and its String if it has one.
 func Request[A, T any](w Wire[T], name string, ask Ask) (answered Wire[Answered[T, A]], expired Wire[T]) {
-	site := callSite()
-	n := addAsk(site, w, name, graph.Request, ask, armAnswered, armExpired)
+	return addRequest[A](callSite(), w, name, ask, nil)
+}
+
+// RequestUntil is [Request] with a deadline that the value gives, such as a customer's
+// due date. If that is the zero time, the run fails.
+func RequestUntil[A, T any](w Wire[T], name string, ask Ask, until func(T) time.Time) (answered Wire[Answered[T, A]], expired Wire[T]) {
+	return addRequest[A](callSite(), w, name, ask, until)
+}
+
+func addRequest[A, T any](site string, w Wire[T], name string, ask Ask, until func(T) time.Time) (Wire[Answered[T, A]], Wire[T]) {
+	n := addAsk(site, w, name, graph.Request, ask, until, armAnswered, armExpired)
 	def := codeOf(n).ask
 	def.answer = reflect.TypeFor[A]()
-	w.b.checkType(site, fmt.Sprintf("the answer to %q", name), def.answer)
-	var err error
-	if ask.Schema != "" {
-		err = json.Unmarshal([]byte(ask.Schema), &def.schema)
-	} else {
-		def.schema, err = schema.For(def.answer)
-	}
-	if err != nil {
-		w.b.fault(site, "the answer to %q has no JSON Schema: %v", name, err)
-	}
+	def.schema = w.b.schemaFor(site, fmt.Sprintf("the answer to %q", name), def.answer, ask.Schema)
 	def.pair = func(v any, data encoded, by Decision) (any, error) {
 		in, err := load[T](v)
 		if err != nil {
@@ -91,23 +87,30 @@ func Request[A, T any](w Wire[T], name string, ask Ask) (answered Wire[Answered[
 // Approve is a [Request] for [Engine.Approve] or [Engine.Reject]. The wire's
 // value goes on unchanged, down the arm "approved", "refused" or "expired".
 func Approve[T any](w Wire[T], name string, approval Approval) (approved, refused, expired Wire[T]) {
-	n := addAsk(callSite(), w, name, graph.Approval, approval, armApproved, armRefused, armExpired)
+	return addApproval(callSite(), w, name, approval, nil)
+}
+
+// ApproveUntil is [Approve] with a deadline that the value gives, as in [RequestUntil].
+func ApproveUntil[T any](w Wire[T], name string, approval Approval, until func(T) time.Time) (approved, refused, expired Wire[T]) {
+	return addApproval(callSite(), w, name, approval, until)
+}
+
+func addApproval[T any](site string, w Wire[T], name string, approval Approval, until func(T) time.Time) (approved, refused, expired Wire[T]) {
+	n := addAsk(site, w, name, graph.Approval, approval, until, armApproved, armRefused, armExpired)
 	return port[T](w.b, n, 0), port[T](w.b, n, 1), port[T](w.b, n, 2)
 }
 
-func addAsk[T any](site string, w Wire[T], name string, kind graph.Kind, ask Ask, arms ...string) *graph.Node {
+func addAsk[T any](site string, w Wire[T], name string, kind graph.Kind, ask Ask, until func(T) time.Time, arms ...string) *graph.Node {
 	b := w.builder(site)
 	checkRecorded[T](b, site, "the evidence")
 	if ask.Role != "" {
 		b.checkName(site, "a role", ask.Role)
 	}
-	if ask.Deadline < 0 {
-		b.fault(site, "%s %q has a negative deadline", kind, name)
-	}
 	if err := ask.Need.Check(kind == graph.Approval); err != nil {
 		b.fault(site, "%s %q cannot be decided: %v", kind, name, err)
 	}
-	def := &askDef{role: ask.Role, need: ask.Need, deadline: cmp.Or(ask.Deadline, defaultDeadline), describe: describer[T](), evidence: reflect.TypeFor[T]()}
+	def := &askDef{role: ask.Role, need: ask.Need, describe: describer[T](), evidence: reflect.TypeFor[T]()}
+	def.deadline = checkedDeadline(b, site, fmt.Sprintf("%s %q", kind, name), ask.Deadline, until)
 	return w.feed(site, &graph.Node{Name: name, Kind: kind, Ports: arms, Role: ask.Role, Code: &code{ask: def}})
 }
 
@@ -132,31 +135,21 @@ func asksOf(g *graph.Graph) (asks []namedNeed) {
 	return asks
 }
 
-// A sleeper returns when a sleep that starts now is over.
-type sleeper func(in any, now time.Time) (time.Time, error)
-
 // Sleep holds a wire's value back for a while. The timer survives restarts.
 func Sleep[T any](w Wire[T], name string, d time.Duration) Wire[T] {
 	site := callSite()
 	if d < 0 {
 		w.builder(site).fault(site, "sleep %q has a negative duration", name)
 	}
-	return addSleep(site, w, name, func(_ any, now time.Time) (time.Time, error) { return now.Add(d), nil })
+	return addSleep(site, w, name, deadlineAfter(d))
 }
 
 // SleepUntil is [Sleep] until a time that the value gives.
 func SleepUntil[T any](w Wire[T], name string, until func(T) time.Time) Wire[T] {
-	return addSleep(callSite(), w, name, func(v any, now time.Time) (at time.Time, err error) {
-		defer recovered(&err)
-		in, err := load[T](v)
-		if err != nil {
-			return at, err
-		}
-		return now.Add(max(until(in).Sub(now), 0)), nil
-	})
+	return addSleep(callSite(), w, name, deadlineAt(until))
 }
 
-func addSleep[T any](site string, w Wire[T], name string, until sleeper) Wire[T] {
+func addSleep[T any](site string, w Wire[T], name string, until deadlineFunc) Wire[T] {
 	return port[T](w.b, w.feed(site, &graph.Node{Name: name, Kind: graph.Sleep, Ports: []string{""}, Code: &code{sleep: until}}), 0)
 }
 

@@ -100,6 +100,7 @@ func Try[In, Out any](w Wire[In], step Step[In, Out]) (ok Wire[Out], failed Wire
 // since one step may be wired into many flows.
 func addStep[In any](site string, w Wire[In], def stepDef) *graph.Node {
 	b := w.builder(site)
+	def.undo = def.child.withCancel(def.undo)
 	n := &graph.Node{
 		Name:   def.name,
 		Kind:   def.kind,
@@ -108,6 +109,7 @@ func addStep[In any](site string, w Wire[In], def stepDef) *graph.Node {
 		Undo:   def.undo != nil,
 		MaxAge: def.maxAge,
 		Tools:  def.tools,
+		Child:  def.child.node(),
 		Code:   &code{step: &def, combine: def.combine},
 	}
 	b.checkStep(site, n, def)
@@ -219,6 +221,7 @@ func (r *Router[T]) arm(site, name string) Wire[T] {
 type builder struct {
 	openScope
 	flow         string
+	input        reflect.Type
 	depth        int // The number of scopes that are open. The flow itself counts as one.
 	checkedTypes map[reflect.Type]bool
 	keys         map[string]*keyDef
@@ -249,9 +252,10 @@ type code struct {
 	choose  func(in any) (port int, err error)
 	split   func(m medium, in any) ([]any, error)
 	combine combiner
-	shared  bool // The node derives a a [sharedValue] value.
+	shared  bool // The node derives a [sharedValue].
 	ask     *askDef
-	sleep   sleeper
+	wait    *waitDef
+	sleep   deadlineFunc
 }
 
 func codeOf(n *graph.Node) *code { return n.Code.(*code) }

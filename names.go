@@ -5,6 +5,7 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -41,7 +42,7 @@ func newRunID(now time.Time) string {
 	var id [24]byte
 	binary.BigEndian.PutUint64(raw[:], uint64(now.UnixMilli())<<16|rand.Uint64()>>48)
 	binary.BigEndian.PutUint64(raw[8:], rand.Uint64())
-	idEncoding.Encode(id[:], raw[:15])
+	idEncoding.Encode(id[:], raw[:runIDSize])
 	return string(id[:])
 }
 
@@ -50,6 +51,19 @@ func newRunID(now time.Time) string {
 func digestID(size int, parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return idEncoding.EncodeToString(sum[:size])
+}
+
+// runDigest is [run.digest] for a run that is not at hand.
+func runDigest(run string, created time.Time, size int, purpose, name string) string {
+	return digestID(size, purpose, run, strconv.FormatInt(created.UnixMicro(), 10), name)
+}
+
+// runIDSize is how many bytes a run's id stands for.
+const runIDSize = 15
+
+// successorID returns the id of the run that a run renews itself as.
+func successorID(run string, created time.Time) string {
+	return runDigest(run, created, runIDSize, "renewal", "")
 }
 
 // precision is that of stored times.

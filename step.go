@@ -53,11 +53,14 @@ type stepDef struct {
 
 	run       func(ctx context.Context, m medium, in any) (any, error)
 	reconcile func(ctx context.Context, in any) (out any, applied bool, err error)
-	undo      func(ctx context.Context, in, out any) error
+	undo      undoFunc
 
-	flow    *flowDef // Only a subflow has it.
-	combine combiner // Only a subflow has it.
+	flow    *flowDef  // Only a subflow has it.
+	combine combiner  // Only a subflow has it.
+	child   *childDef // Only a step that starts a run has it.
 }
+
+type undoFunc func(ctx context.Context, in, out any) error
 
 // Pure returns a step that does no I/O. It does not wait for the disk, so it
 // may run again after a crash.
@@ -273,12 +276,19 @@ func (d *stepDef) problems() []string {
 	}
 	if d.kind == graph.Subflow {
 		check(d.flow == nil, "has no flow")
+		check(d.flow != nil && d.flow.graph.Find(func(n *graph.Node) bool { return n.Renews }) != nil,
+			"runs a flow that renews itself, which needs a run of its own; start it with Child")
 		check(d.retry != Retry{} || d.timeout != 0 || d.model || d.budget != nil || d.tools != nil || d.reads != nil || d.writes != nil,
 			"cannot have a retry policy, a timeout, a model, a budget, tools or keys; give them to its steps")
 		check(d.limit != nil, "cannot have a Limit; give it to its steps")
 		check(d.flow != nil && d.flow.limit != nil, "runs a flow that has a limit, which counts only runs of its own; put the limit on the outer flow or on a step")
 	} else {
 		check(d.run == nil, "has no function")
+	}
+	if d.child != nil {
+		check(d.child.flow == nil, "has no flow")
+		check(d.retry != Retry{} || d.timeout != 0 || d.budget != nil || d.limit != nil || d.tools != nil || d.reads != nil || d.writes != nil,
+			"starts a run, so it cannot have a retry policy, a timeout, a budget, a limit, tools or keys; give them to the child's flow or its steps")
 	}
 	check(d.retry.Attempts < 0 || d.retry.Delay < 0 || d.retry.MaxDelay < 0 || d.retry.Patience < 0 || d.timeout < 0, "has a negative retry setting or timeout")
 	check(d.reconcile != nil && d.kind != graph.Once, "has Reconcile, which only a Once effect can use")
@@ -290,7 +300,7 @@ func (d *stepDef) problems() []string {
 	check(d.tools != nil && d.kind == graph.Pure, "has tools, so it cannot be Pure")
 	check(d.budget != nil && d.budget.negative(), "has a negative budget")
 	check(d.meter != nil && d.meter.most == nil, "is Metered and does not say the most that it spends")
-	check(d.gate != nil && (d.gate.deadline < 0 || d.gate.role != "" && !validName(d.gate.role)), "has an approval with a negative deadline or a bad role")
+	check(d.gate != nil && d.gate.role != "" && !validName(d.gate.role), "has an approval with a bad role")
 	problem := d.limit.problem(false)
 	check(problem != "", problem)
 	return list
@@ -350,13 +360,19 @@ type ModelStep struct {
 }
 
 // ModelSteps implements [AnyFlow].
-func (f *Flow[In, Out]) ModelSteps() (steps []ModelStep) {
+func (f *Flow[In, Out]) ModelSteps() []ModelStep { return f.modelSteps("") }
+
+func (f *flowDef) modelSteps(prefix string) (steps []ModelStep) {
 	for n := range f.graph.All {
 		if !n.Model || !n.Kind.IsStep() {
 			continue
 		}
 		def := codeOf(n).step
-		step := ModelStep{Path: n.Path(), Uses: slices.Clone(def.uses)}
+		if def.child != nil {
+			steps = append(steps, def.child.flow.modelSteps(prefix+n.Path()+"/")...)
+			continue
+		}
+		step := ModelStep{Path: prefix + n.Path(), Uses: slices.Clone(def.uses)}
 		if def.budget != nil {
 			step.Budget = *def.budget
 		}

@@ -14,7 +14,8 @@ import (
 // A Budget limits the [Step.Metered] calls of a step or a run: model calls and
 // tools. In a step's, a zero field is no limit. In a run's it is the default of
 // 2,000 turns, 10,000 tool calls, 100 million tokens and 24 hours, and no limit
-// on money.
+// on money. The runs that a run starts with [Child] or [Detach] spend from the turns,
+// tool calls, tokens and money that its budget sets. Time and defaults apply to each run.
 type Budget struct {
 	Turns     int   `json:"turns,omitempty"` // A turn is a call to a model.
 	ToolCalls int   `json:"tool_calls,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -76,6 +77,9 @@ func (def *stepDef) callProblems() []string {
 	problems := def.problems()
 	if def.kind == graph.Subflow || def.live || def.undo != nil || def.reads != nil || def.writes != nil {
 		problems = append(problems, "is a subflow, or has Live, Undo or keys, which only a step of the graph can")
+	}
+	if def.child != nil {
+		problems = append(problems, "starts a child run, which only a step of the graph can")
 	}
 	if def.limit != nil {
 		problems = append(problems, "has a Limit, which only a step of the graph can; put it on the step that makes the call")
@@ -162,7 +166,10 @@ const (
 // or [ErrApprovalExpired].
 func (s Step[In, Out]) NeedsApproval(a Approval) Step[In, Out] {
 	s = s.copied()
-	s.def.gate = &askDef{role: a.Role, need: a.Need, deadline: cmp.Or(a.Deadline, defaultDeadline), describe: describer[In]()}
+	s.def.gate = &askDef{role: a.Role, need: a.Need, deadline: deadlineAfter(cmp.Or(a.Deadline, defaultDeadline)), describe: describer[In]()}
+	if a.Deadline < 0 {
+		s = s.Faulty(errors.New("its approval has a negative deadline"))
+	}
 	return s.Faulty(a.Need.Check(true))
 }
 
@@ -207,6 +214,22 @@ func (t Topic[T]) Emit(ctx context.Context, value T) {
 		emitted.detail = &detail{Detail: Detail{Summary: summary}}
 	}
 	f.emit(emitted)
+}
+
+// Publish makes a value the present state of the run of the step that ctx belongs to.
+// [Engine.State] reads the latest without opening the run's journal. The value is on
+// disk no later than the step's result, and stays published if the attempt then fails.
+// Outside a step it does nothing. It panics if the value cannot be stored.
+func Publish[T any](ctx context.Context, state T) {
+	f := findFrame(ctx)
+	if f == nil || !f.work.run.isRecording() {
+		return
+	}
+	v, err := save(f.work.run.medium(), state)
+	if err != nil {
+		panic(err)
+	}
+	f.emit(fact{kind: Published, value: v})
 }
 
 // From returns an event's value if it was emitted on this topic and is a T.

@@ -111,7 +111,7 @@ func CancelPeer(ctx context.Context, run, reason string) error {
 		return Permanent(errorf(ErrInvalid, "run %s is not another run of flow %q", run, r.flow.name))
 	}
 	by := Decision{By: "run " + r.id, Reason: reason}
-	sent, err := e.send(clean, h, message{By: &by}, journal.Cancel, "")
+	h, sent, err := e.sendCancel(clean, run, &by)
 	if err != nil {
 		return err
 	}

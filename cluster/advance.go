@@ -58,7 +58,7 @@ func (n *Node) workRun(ctx, fetching context.Context, job *river.Job[runJob]) er
 // that is still to come, it leaves a job for then.
 func (n *Node) timerDue(ctx context.Context, j runJob) (bool, error) {
 	row, err := n.cluster.store.Run(ctx, j.Run)
-	if err != nil || row.Status != reins.Waiting || row.Wake.After(j.At) {
+	if err != nil || row.Status != reins.Waiting || row.Wake.IsZero() || row.Wake.After(j.At) {
 		return false, err // A run that waits again gets another job.
 	}
 	if time.Until(j.At) > 0 {

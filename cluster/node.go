@@ -121,8 +121,8 @@ func (n *Node) work(ctx context.Context, drain time.Duration) error {
 func (n *Node) queues() map[string]river.QueueConfig {
 	// River starts only with a queue, and a node may have none until it finds one.
 	queues := map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1, FetchPollInterval: time.Hour}}
-	for _, f := range n.engine.Flows() {
-		queues[runJob{Flow: f.Name(), Version: f.Version()}.queue()] = river.QueueConfig{MaxWorkers: n.places.Limit(f.Name())}
+	for flow, version := range reins.Internal(sibling.Key{}).Versions(n.engine) {
+		queues[runJob{Flow: flow, Version: version}.queue()] = river.QueueConfig{MaxWorkers: n.places.Limit(flow)}
 	}
 	for name := range n.tasks {
 		queues[queueName(ofTask, name)] = river.QueueConfig{MaxWorkers: 1, FetchPollInterval: 2 * fetchPoll}

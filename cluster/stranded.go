@@ -43,10 +43,10 @@ func (c *Cluster) Stranded(ctx context.Context) ([]Stranded, error) {
 			ended = append(ended, id)
 		case err != nil:
 			return nil, err
-		case last >= 0 && all[last].Flow == run.Flow && all[last].Version == run.Version:
+		case last >= 0 && all[last].Flow == run.Flow && all[last].Version == run.CurrentVersion():
 			all[last].Runs++
 		default:
-			all = append(all, Stranded{Flow: run.Flow, Version: run.Version, Runs: 1, Example: id})
+			all = append(all, Stranded{Flow: run.Flow, Version: run.CurrentVersion(), Runs: 1, Example: id})
 		}
 	}
 	if len(ended) > 0 { // No worker will ever clear away the deadlines that these have left.

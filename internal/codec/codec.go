@@ -204,3 +204,27 @@ func difference(path string, stored, now any, placed bool) error {
 	}
 	return fmt.Errorf("the stored %s would be read as another value", path)
 }
+
+// SameContent reports whether two JSON values hold the same texts, numbers and truth values,
+// whatever their fields are named and however they are nested. Zero values do not count.
+func SameContent(a, b []byte) bool {
+	return bytes.Equal(a, b) || slices.Equal(sortedItems(leaves(nil, tree(a))), sortedItems(leaves(nil, tree(b))))
+}
+
+func leaves(found []any, v any) []any {
+	switch v := v.(type) {
+	case map[string]any:
+		for _, field := range v {
+			found = leaves(found, field)
+		}
+	case []any:
+		for _, item := range v {
+			found = leaves(found, item)
+		}
+	default:
+		if !blank(v) {
+			found = append(found, v)
+		}
+	}
+	return found
+}

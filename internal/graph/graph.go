@@ -29,13 +29,15 @@ const (
 	Map
 	Loop
 	Subflow
+	Wait
+	Finalize
 )
 
 // kindNames are stored in journals.
 var kindNames = [...]string{
 	Pure: "pure", Func: "func", Idempotent: "idempotent", Once: "once", Input: "input", End: "end",
 	Switch: "switch", Merge: "merge", Join: "join", Request: "request", Approval: "approval", Sleep: "sleep",
-	Race: "race", Map: "map", Loop: "loop", Subflow: "subflow",
+	Race: "race", Map: "map", Loop: "loop", Subflow: "subflow", Wait: "wait", Finalize: "finalize",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -96,7 +98,10 @@ type Node struct {
 	Bound       int      // It limits the items of a map or the passes of a loop.
 	Concurrency int      // It limits the items of a map that run at once.
 	Negative    bool     // The end must not read as success.
-	Role        string   // People with this role may answer the request.
+	Renews      bool     // The end hands its value to a fresh run of the flow.
+	Role        string   // People with this role may answer the request, or send the event.
+	Event       string   // The wait is for an event of this name.
+	Child       *Child   // The step starts this run.
 	Model       bool     // The step calls a model.
 	Derived     bool     // The join only gives its last input another form.
 	Undo        bool     // The effect can be undone.
@@ -116,6 +121,23 @@ type Node struct {
 	Out    [][]Edge  // These are the edges that leave each port.
 	Guards []*Rule   // These rules are checked before the node starts.
 	Marks  [][]*Rule // These rules have each port as their "after" or "from". It may be nil.
+}
+
+// A Child is a run that a step starts.
+type Child struct {
+	Flow     string `json:"flow"`
+	Detached bool   `json:"detached,omitempty"` // The step does not wait for it.
+	Negative bool   `json:"-"`                  // Its flow has a negative outcome.
+}
+
+func (c *Child) String() string {
+	switch {
+	case c == nil:
+		return ""
+	case c.Detached:
+		return c.Flow + ", detached"
+	}
+	return c.Flow
 }
 
 // A Tool is a step that a node may call.
@@ -196,6 +218,19 @@ func (n *Node) String() string {
 // Catches reports whether the node's failure goes to a wire.
 func (n *Node) Catches() bool {
 	return (n.Kind.IsStep() || n.Kind == Subflow) && len(n.Ports) == 2
+}
+
+// MayEndNegative reports whether the node's result can be a flow's negative outcome.
+func (n *Node) MayEndNegative() bool {
+	if n.Kind == Subflow {
+		return n.Bodies[0].HasNegativeEnd()
+	}
+	return n.Child != nil && n.Child.Negative && !n.Child.Detached
+}
+
+// HasNegativeEnd reports whether a flow has a negative outcome.
+func (g *Graph) HasNegativeEnd() bool {
+	return slices.ContainsFunc(g.Nodes, func(n *Node) bool { return n.Negative })
 }
 
 // Repeats reports whether the node can run its body more than once.

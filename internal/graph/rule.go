@@ -180,7 +180,7 @@ func (r *Rule) attach(ns nameIndex) []Fault {
 			ref.Port = 0
 			if ref.Node.Ports[0] != "" {
 				err = fmt.Errorf("name an arm of %s, as in %q%s", ref.Node, ref.Path(), arms(ref.Node))
-			} else if ref.Node.Kind == Subflow && slices.ContainsFunc(ref.Node.Bodies[0].Nodes, func(n *Node) bool { return n.Negative }) {
+			} else if ref.Node.MayEndNegative() {
 				err = fmt.Errorf("%s can end on a negative outcome, which would pass for success here; switch on its outcome and name that arm", ref.Node)
 			}
 		}

@@ -18,7 +18,10 @@ type shapeNode struct {
 	Bound       int           `json:"bound,omitempty"`
 	Concurrency int           `json:"concurrency,omitempty"`
 	Negative    bool          `json:"negative,omitempty"`
+	Renews      bool          `json:"renews,omitempty"`
 	Role        string        `json:"role,omitempty"`
+	Event       string        `json:"event,omitempty"`
+	Child       *Child        `json:"child,omitempty"`
 	Model       bool          `json:"model,omitempty"`
 	Derived     bool          `json:"derived,omitempty"`
 	Undo        bool          `json:"undo,omitempty"`
@@ -67,6 +70,7 @@ func (g *Graph) shape() []shapeNode {
 		s := shapeNode{
 			Name: n.Name, Kind: n.Kind.String(), In: storedAll(n.In), Bound: n.Bound, Concurrency: n.Concurrency,
 			Negative: n.Negative, Role: n.Role, Model: n.Model, Derived: n.Derived, Undo: n.Undo, MaxAge: n.MaxAge,
+			Renews: n.Renews, Event: n.Event, Child: n.Child,
 			Tools: storedAll(n.Tools), Reads: storedAll(n.Reads), Writes: storedAll(n.Writes),
 		}
 		if len(n.Ports) != 1 || n.Ports[0] != "" {
@@ -113,6 +117,7 @@ func parseScope(nodes []shapeNode) (*Graph, error) {
 		n := &Node{
 			Name: s.Name, Kind: kind, Ports: s.Ports, Bound: s.Bound, Concurrency: s.Concurrency,
 			Negative: s.Negative, Role: s.Role, Model: s.Model, Derived: s.Derived, Undo: s.Undo, MaxAge: s.MaxAge,
+			Renews: s.Renews, Event: s.Event, Child: s.Child,
 		}
 		if n.Ports == nil && kind != End {
 			n.Ports = []string{""}
@@ -189,7 +194,10 @@ func diffScope(prefix string, old, now []shapeNode) []string {
 			{"concurrency", fmt.Sprint(was.Concurrency), fmt.Sprint(min(was.Concurrency, s.Concurrency))},
 			{"number of bodies", fmt.Sprint(len(was.Bodies)), fmt.Sprint(len(s.Bodies))},
 			{"being negative", fmt.Sprint(was.Negative), fmt.Sprint(s.Negative)},
+			{"being a renewal", fmt.Sprint(was.Renews), fmt.Sprint(s.Renews)},
 			{"role", was.Role, s.Role},
+			{"event", was.Event, s.Event},
+			{"child flow", was.Child.String(), s.Child.String()},
 			{"tools", sorted(was.Tools), sorted(s.Tools)},
 			{"written keys", sorted(was.Writes), sorted(s.Writes)},
 		} {
