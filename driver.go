@@ -240,7 +240,7 @@ func (r *run) derive(op machine.Op, t *machine.Task) (err error) {
 		}
 		return err
 	case machine.Catch:
-		result.Port = 1
+		result.Port = t.Node.FailedPort()
 		result.Value, err = c.catch(r.medium(), t.Input(), fromMachine(t.Caught()))
 	default:
 		result.Value, err = c.combine(r.medium(), t)

@@ -216,7 +216,7 @@ func isShared(t reflect.Type) bool {
 	marked := func(t reflect.Type) bool { return t.Implements(reflect.TypeFor[sharedValue]()) }
 	if t.Kind() == reflect.Struct {
 		for f := range t.Fields() {
-			if marked(f.Type) {
+			if marked(f.Type) || f.Type.Kind() == reflect.Slice && marked(f.Type.Elem()) {
 				return true
 			}
 		}

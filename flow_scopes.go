@@ -2,6 +2,7 @@ package reins
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/internal/machine"
@@ -78,7 +79,7 @@ func Loop[T, Out any](w Wire[T], name string, bound int, pass func(in Wire[T]) (
 		again.endAt(site, graph.Again)
 		done.endAt(site, graph.Done)
 	})
-	n := w.feed(site, &graph.Node{Name: name, Kind: graph.Loop, Ports: []string{graph.Done, graph.Exhausted}, Bound: bound, Bodies: []*graph.Graph{g}})
+	n := w.feed(site, &graph.Node{Name: name, Kind: graph.Loop, Ports: []string{graph.Done, graph.Exhausted}, Bound: bound, Bodies: []*graph.Graph{g}, Code: &code{}})
 	return port[Out](b, n, 0), port[T](b, n, 1)
 }
 
@@ -91,11 +92,88 @@ func Race[In, Out any](w Wire[In], name string, contenders ...func(in Wire[In]) 
 	if len(contenders) < 2 {
 		b.fault(site, "race %q needs at least two contenders", name)
 	}
-	n := &graph.Node{Name: name, Kind: graph.Race, Ports: []string{""}}
+	n := &graph.Node{Name: name, Kind: graph.Race, Ports: []string{""}, Code: &code{}}
 	for _, wire := range contenders {
 		n.Bodies = append(n.Bodies, body(b, site, wire))
 	}
 	return port[Out](b, w.feed(site, n), 0)
+}
+
+// A Finish is where one contender of [RaceArms] can end. See [Win].
+type Finish struct {
+	race, input *graph.Node // The input is the first node of the contender.
+}
+
+// RaceArms is a [Race] whose winner decides the route. Each contender ends by calling [Win]
+// for each way that it can finish. So the arms may differ in type, and a rule can rely on
+// what the winner did, such as getting an approval.
+func RaceArms[In any](w Wire[In], name string, contenders ...func(in Wire[In], finish *Finish)) {
+	site := callSite()
+	b := w.builder(site)
+	if len(contenders) < 2 {
+		b.fault(site, "race %q needs at least two contenders", name)
+	}
+	n := w.feed(site, &graph.Node{Name: name, Kind: graph.Race, Code: &code{}})
+	for _, wire := range contenders {
+		n.Bodies = append(n.Bodies, b.scope(site, func(in graph.Ref) {
+			wire(Wire[In]{b: b, ref: in}, &Finish{race: n, input: in.Node})
+		}))
+	}
+	if len(n.Ports) == 0 {
+		b.fault(site, "no contender of race %q calls Win", name)
+		n.Ports = []string{""}
+	}
+}
+
+// Win ends a contender of [RaceArms] at a wire. It returns a new arm of the race, for use
+// after the race, which gets the wire's value if the contender comes here first.
+func Win[T any](finish *Finish, arm string, w Wire[T]) Wire[T] {
+	site := callSite()
+	b, race := w.builder(site), finish.race
+	if finish.input.Graph != b.graph {
+		b.fault(site, "the arm %q is added from outside its contender, or from a body within it", arm)
+		return w
+	}
+	b.checkName(site, "an arm", arm)
+	if arm == graph.Failed || slices.Contains(race.Ports, arm) {
+		b.fault(site, "race %q cannot have the arm %q, since that name is taken", race.Name, arm)
+	}
+	w.endAt(site, arm)
+	race.Ports = append(race.Ports, arm)
+	return port[T](b, race, len(race.Ports)-1)
+}
+
+// Group is a [Subflow] that is wired in place, so that [Catch] can cover several steps.
+// Its one outcome is "done".
+func Group[In, Out any](w Wire[In], name string, steps func(in Wire[In]) Wire[Out]) Wire[Ended[Out]] {
+	site := callSite()
+	b := w.builder(site)
+	n := w.feed(site, &graph.Node{
+		Name:   name,
+		Kind:   graph.Subflow,
+		Ports:  []string{""},
+		Bodies: []*graph.Graph{body(b, site, steps)},
+		Code:   &code{combine: ending[Out]()},
+	})
+	return port[Ended[Out]](b, n, 0)
+}
+
+// Catch is [Try] for a map, loop, race or group, which it knows by the wire that goes in
+// and any wire that comes out. It returns the arm "failed", which a failure takes once all
+// the work within has stopped. A race fails only if every contender does. An effect
+// that is in doubt takes no arm, and a cancel is never caught.
+func Catch[In, Out any](in Wire[In], out Wire[Out]) (failed Wire[Failure[In]]) {
+	site := callSite()
+	b, n := out.builder(site), out.plain(site).Node
+	switch {
+	case n.Bodies == nil || n.In[0] != in.ref:
+		b.fault(site, "Catch needs the input and an output of one map, loop, race or group; for a step, use Try")
+	case n.Catches():
+		b.fault(site, "the failure of %s %q is already caught", n.Kind, n.Name)
+	default:
+		return addFailedArm[In](b, n)
+	}
+	return port[Failure[In]](b, n, 0)
 }
 
 // Ended is how a subflow ended.
@@ -113,12 +191,18 @@ func Subflow[In, Out any](flow *Flow[In, Out]) Step[In, Ended[Out]] {
 	if flow != nil {
 		def.name, def.flow = flow.name, &flow.flowDef
 	}
-	def.combine = func(m medium, t *machine.Task) (any, error) {
+	def.combine = ending[Out]()
+	return Step[In, Ended[Out]]{def: &def}
+}
+
+// ending returns the combiner that says how a subflow ended.
+func ending[Out any]() combiner {
+	carry := carrier[Ended[Out]]()
+	return func(m medium, t *machine.Task) (any, error) {
 		out, err := load[Out](t.Parts()[0])
 		if err != nil {
 			return nil, err
 		}
-		return save(m, Ended[Out]{Outcome: t.End().Name, Negative: t.End().Negative, Output: out})
+		return carry(m, Ended[Out]{Outcome: t.End().Name, Negative: t.End().Negative, Output: out})
 	}
-	return Step[In, Ended[Out]]{def: &def}
 }

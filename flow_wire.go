@@ -84,6 +84,11 @@ type Failure[T any] struct {
 // failure takes. An effect that is in doubt takes neither.
 func Try[In, Out any](w Wire[In], step Step[In, Out]) (ok Wire[Out], failed Wire[Failure[In]]) {
 	n := addStep(callSite(), w, *step.defined())
+	return port[Out](w.b, n, 0), addFailedArm[In](w.b, n)
+}
+
+// addFailedArm gives a node whose input is an In the arm "failed".
+func addFailedArm[In any](b *builder, n *graph.Node) Wire[Failure[In]] {
 	n.Ports = append(n.Ports, graph.Failed)
 	carry := carrier[Failure[In]]()
 	codeOf(n).catch = func(m medium, v any, cause *Error) (any, error) {
@@ -93,7 +98,7 @@ func Try[In, Out any](w Wire[In], step Step[In, Out]) (ok Wire[Out], failed Wire
 		}
 		return carry(m, Failure[In]{Input: in, Err: cause})
 	}
-	return port[Out](w.b, n, 0), port[Failure[In]](w.b, n, 1)
+	return port[Failure[In]](b, n, n.FailedPort())
 }
 
 // addStep checks a step and adds its node. It works on a copy of the definition,

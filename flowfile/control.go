@@ -90,18 +90,30 @@ func (c *compiler) nestedSteps(construct string, at cursor, steps []stepSpec) cu
 	return at
 }
 
-// parallel wires branches that run at once, and then gathers the variables that each has
-// set.
+// parallel wires branches in place or, if the step has a name, as a group whose failure can
+// be caught.
 func (c *compiler) parallel(at cursor, s *stepSpec) cursor {
+	if !isSet(&s.Name.Node) {
+		return c.branches(at, s)
+	}
+	var joined cursor
+	group := reins.Group(at.wire, s.Name.Value, func(w wire) wire {
+		joined = c.branches(at.on(w), s)
+		return joined.wire
+	})
+	joined.wire = reins.Derive(group, func(e reins.Ended[*expr.Scope]) (*expr.Scope, error) { return e.Output, nil })
+	return c.routes(s, joined, catch(c, at, s, at.wire, group)...)
+}
+
+// branches wires branches that run at once, and then gathers the variables that each has
+// set.
+func (c *compiler) branches(at cursor, s *stepSpec) cursor {
 	joined := cursor{onSideRoute: at.onSideRoute, vars: at.vars}
 	var wires []wire
 	var slots [][]expr.Slot
 	set := map[string]bool{}
 	for i, b := range s.Parallel {
-		if b.Step != nil {
-			b.Steps = []stepSpec{*b.Step}
-		}
-		end := c.nestedSteps("parallel", at, b.Steps)
+		end := c.nestedSteps("parallel", at, b.list())
 		wires = append(wires, end.wire)
 		slots = append(slots, nil)
 		for _, name := range end.vars.Since(at.vars) {
@@ -164,7 +176,8 @@ func (c *compiler) mapStep(at cursor, s *stepSpec) cursor {
 		output = c.valueOrLatest(node, &m.Output, end, nil)
 		return reins.Derive(end.wire, output.Eval)
 	})
-	return bind(c, at, results, c.variable(s), data.ListOf(output.Type), data.From[[]Value])
+	main := bind(c, at, results, c.variable(s), data.ListOf(output.Type), data.From[[]Value])
+	return c.routes(s, main, catch(c, at, s, items, results)...)
 }
 
 func mapLimits(items, concurrency count) reins.Limits {
@@ -190,7 +203,8 @@ func (c *compiler) loop(at cursor, s *stepSpec) cursor {
 		arms := c.arms(end, "until", []string{"done", "again"}, []expr.Template{until})
 		return arms[1].wire, arms[0].wire
 	})
-	return c.routes(s, end.on(done), end.on(exhausted).exit("exhausted"))
+	exits := append([]exit{end.on(exhausted).exit("exhausted")}, catch(c, at, s, at.wire, done)...)
+	return c.routes(s, end.on(done), exits...)
 }
 
 // keepTypes converts each variable that a pass sets again to the type that it had before the

@@ -96,6 +96,7 @@ type stepSpec struct {
 	Sleep    *sleepSpec   `yaml:"sleep" doc:"A durable timer"`
 	Switch   []armSpec    `yaml:"switch" doc:"Take the first arm whose condition holds"`
 	Parallel []branch     `yaml:"parallel" doc:"Run branches at once, and wait for all"`
+	Race     contenders   `yaml:"race" doc:"Run named contenders at once, and go on with the first to finish"`
 	Map      *mapSpec     `yaml:"map" doc:"Run steps for each item of a list"`
 	Loop     *loopSpec    `yaml:"loop" doc:"Run steps until a condition holds"`
 	Flow     scalar       `yaml:"flow" doc:"Run another file within this run"`
@@ -253,6 +254,17 @@ func (b *branch) Shape(n *yaml.Node) any {
 		return &b.Steps
 	}
 	return &b.Step
+}
+
+// contenders are the branches of a race, by name.
+type contenders = map[string]branch
+
+// list returns a branch's steps, in whichever form they are written.
+func (b *branch) list() []stepSpec {
+	if b.Step != nil {
+		return []stepSpec{*b.Step}
+	}
+	return b.Steps
 }
 
 // A scalar is a single value as it is spelt, with its place.

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/reins/reins"
 	"github.com/reins/reins/flowfile/internal/data"
 	"github.com/reins/reins/flowfile/internal/expr"
@@ -48,10 +50,15 @@ func (c *compiler) sleep(at cursor, s *stepSpec) cursor {
 	if !isSet(&s.Sleep.Until) {
 		return at.on(reins.Sleep(at.wire, s.Name.Value, s.Sleep.For.Duration))
 	}
-	until := c.Template(&s.Sleep.Until, at.vars, data.Of(data.String))
-	origin := c.Origin(&s.Sleep.Until)
-	wake := reins.Derive(at.wire, func(s *expr.Scope) (time.Time, error) {
-		v, err := until.Eval(s)
+	wake := reins.Derive(at.wire, c.instant(&s.Sleep.Until, at.vars))
+	return follow(at, reins.SleepUntil(wake, s.Name.Value, func(t time.Time) time.Time { return t }))
+}
+
+// instant compiles a value that gives a time.
+func (c *compiler) instant(n *yaml.Node, vars *expr.Vars) func(*expr.Scope) (time.Time, error) {
+	value, origin := c.Template(n, vars, data.Of(data.String)), c.Origin(n)
+	return func(s *expr.Scope) (time.Time, error) {
+		v, err := value.Eval(s)
 		if err != nil {
 			return time.Time{}, err
 		}
@@ -60,6 +67,5 @@ func (c *compiler) sleep(at cursor, s *stepSpec) cursor {
 			return t, reins.Errorf(ErrExpression, "%s: the value is not a time such as 2030-01-31T09:00:00Z", origin)
 		}
 		return t, nil
-	})
-	return follow(at, reins.SleepUntil(wake, s.Name.Value, func(t time.Time) time.Time { return t }))
+	}
 }

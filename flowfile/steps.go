@@ -48,8 +48,9 @@ func stepKinds() []kind {
 		{"request", "name as on with returns", (*compiler).request},
 		{"sleep", "name", (*compiler).sleep},
 		{"switch", "name", (*compiler).switchStep},
-		{"parallel", "", (*compiler).parallel},
-		{"map", "name as", (*compiler).mapStep},
+		{"parallel", "name on", (*compiler).parallel},
+		{"race", "name as on", (*compiler).race},
+		{"map", "name as on", (*compiler).mapStep},
 		{"loop", "name on", (*compiler).loop},
 		{"flow", "name as on with", (*compiler).subflow},
 		{"end", "with", (*compiler).endStep},
@@ -124,7 +125,8 @@ func (c *compiler) count(n *yaml.Node, steps int) bool {
 
 func (c *compiler) step(at cursor, s *stepSpec) cursor {
 	k, ok := c.kindOf(&s.Self, c.kinds)
-	if ok && k.allows("name") {
+	mayBeUnnamed := k.key == "parallel" && textfile.Get(&s.Self, "on") == nil
+	if ok && k.allows("name") && !mayBeUnnamed {
 		ok = c.require(&s.Self, "name")
 	}
 	if ok {
@@ -151,6 +153,8 @@ func (c *compiler) faultyStep(at cursor, s *stepSpec) cursor {
 type exit struct {
 	name string
 	cursor
+	// goesOn says that the arm leads to the next step unless the file routes it.
+	goesOn bool
 }
 
 // exit returns the cursor as the start of a named arm.
@@ -184,6 +188,10 @@ func (c *compiler) routes(s *stepSpec, main cursor, exits ...exit) cursor {
 			routes = append(routes, c.route(e, s))
 			continue
 		}
+		if e.goesOn {
+			routes = append(routes, e.cursor)
+			continue
+		}
 		c.unsound = true
 		if !misread {
 			c.Errorf(&s.Self, "say what follows if it is %[1]s, as in \"on: {%[1]s: OUTCOME}\"", e.name)
@@ -194,7 +202,9 @@ func (c *compiler) routes(s *stepSpec, main cursor, exits ...exit) cursor {
 
 // canFail reports whether a step may have the arm "error".
 func canFail(s *stepSpec) bool {
-	return isSet(&s.Flow.Node) || slices.ContainsFunc(actionKinds(), func(k kind) bool { return textfile.Get(&s.Self, k.key) != nil })
+	has := func(key string) bool { return textfile.Get(&s.Self, key) != nil }
+	return slices.ContainsFunc(strings.Fields("flow parallel race map loop"), has) ||
+		slices.ContainsFunc(actionKinds(), func(k kind) bool { return has(k.key) })
 }
 
 // route wires what follows one of a step's other arms: an outcome, steps, or "rejoin".
@@ -225,10 +235,24 @@ func attach[In, Out any](c *compiler, at cursor, s *stepSpec, in reins.Wire[In],
 		return reins.Then(in, step), nil
 	}
 	ok, failed := reins.Try(in, step)
+	return ok, errorExit(c, at, s, failed)
+}
+
+// catch wires the arm "error" of a parallel, race, map or loop, if the file routes that.
+// The construct lies between the wires in and out.
+func catch[In, Out any](c *compiler, at cursor, s *stepSpec, in reins.Wire[In], out reins.Wire[Out]) []exit {
+	if _, caught := s.On[errorArm]; !caught {
+		return nil
+	}
+	return errorExit(c, at, s, reins.Catch(in, out))
+}
+
+// errorExit returns the arm "error", which has the variables from before the step, and error.
+func errorExit[In any](c *compiler, at cursor, s *stepSpec, failed reins.Wire[reins.Failure[In]]) []exit {
 	text := data.Of(data.String)
 	t := data.ObjectOf(data.Field{Name: "code", Type: text}, data.Field{Name: "message", Type: text}, data.Field{Name: "step", Type: text})
 	onError := bind(c, at, failed, errorArm, t, func(f reins.Failure[In]) (Value, error) {
 		return data.Native(map[string]any{"code": string(f.Err.Code), "message": f.Err.Message, "step": s.Name.Value}), nil
 	})
-	return ok, []exit{onError.exit(errorArm)}
+	return []exit{onError.exit(errorArm)}
 }

@@ -97,7 +97,7 @@ func (t *trace) scope(g *graph.Graph, at, scope string) (result exit) {
 		if n.Kind == graph.End {
 			result = exit{name: n.Name, passed: true}
 		}
-		if e.failed && n.Catches() {
+		if n.Catches() && (e.failed || t.followed(n, n.FailedPort(), at)) {
 			e = exit{name: graph.Failed, passed: true}
 		}
 		if port := slices.Index(n.Ports, e.name); e.passed && port >= 0 && len(n.Ports) > 1 {
@@ -114,14 +114,14 @@ func (t *trace) scope(g *graph.Graph, at, scope string) (result exit) {
 
 func (t *trace) node(n *graph.Node, at, scope string) (e exit) {
 	address, inner := at+n.Name, scope+n.Name+"/"
+	ends := map[string]string{} // It has the end that each contender of a race came to, by index.
 	switch n.Kind {
 	case graph.Input, graph.End, graph.Merge, graph.Join:
 		return exit{passed: true}
 	case graph.Subflow:
 		e = t.scope(n.Bodies[0], address+"/", inner)
-		if n.Catches() && t.followed(n, 1, at) {
-			return exit{failed: true}
-		} else if e.passed {
+		wasCaught := n.Catches() && t.followed(n, n.FailedPort(), at)
+		if e.passed && !wasCaught {
 			t.taken[outcomeName(inner, e.name)] = true
 		}
 		return exit{passed: e.passed, failed: e.failed}
@@ -143,7 +143,9 @@ func (t *trace) node(n *graph.Node, at, scope string) (e exit) {
 	case graph.Race:
 		e.failed = true
 		for i, body := range n.Bodies {
-			e.failed = t.scope(body, indexed(address, i)+"/", indexed(scope+n.Name, i)+"/").failed && e.failed
+			contender := t.scope(body, indexed(address, i)+"/", indexed(scope+n.Name, i)+"/")
+			ends[strconv.Itoa(i)] = contender.name
+			e.failed = e.failed && contender.failed
 		}
 	default:
 	}
@@ -156,7 +158,7 @@ func (t *trace) node(n *graph.Node, at, scope string) (e exit) {
 		case reins.ArmTaken, reins.RequestClosed:
 			e = exit{name: event.Name, passed: true}
 		case reins.RaceWon:
-			e = exit{passed: true}
+			e = exit{name: n.Ports[n.WinningPort(ends[event.Name])], passed: true}
 			t.taken[scope+n.Name+"["+event.Name+"].won"] = true
 		default:
 		}
@@ -167,8 +169,10 @@ func (t *trace) node(n *graph.Node, at, scope string) (e exit) {
 // followed reports whether a node that is fed by a port alone was started. It
 // shows a failure that has no event, such as that of a map with too many items.
 func (t *trace) followed(n *graph.Node, port int, at string) bool {
-	return slices.ContainsFunc(n.Out[port], func(edge graph.Edge) bool {
-		next := n.Graph.Nodes[edge.Node]
-		return next.Kind.Named() && slices.ContainsFunc(t.events[at+next.Name], func(e reins.Event) bool { return e.Kind != reins.Skipped })
+	return slices.ContainsFunc(n.Dependents(port), func(next *graph.Node) bool {
+		if next.Kind == graph.End {
+			return n.Graph.Parent == nil && t.taken[outcomeName("", next.Name)]
+		}
+		return slices.ContainsFunc(t.events[at+next.Name], func(e reins.Event) bool { return e.Kind != reins.Skipped })
 	})
 }

@@ -202,10 +202,14 @@ func followers(n *graph.Node) (drawn []*graph.Node) {
 
 // construct fills the group of a node that has bodies.
 func (c *composer) construct(n *graph.Node, g *group) {
+	if n.Catches() {
+		c.leave(g.entry, n, n.FailedPort())
+	}
 	if n.Kind == graph.Loop {
 		c.loop(n, g)
 		return
 	}
+	hasArms := n.Kind == graph.Race && n.Ports[0] != ""
 	var tails []arrow
 	for i, body := range n.Bodies {
 		in := g
@@ -215,6 +219,9 @@ func (c *composer) construct(n *graph.Node, g *group) {
 		}
 		for _, end := range c.scope(body, in) {
 			tails = append(tails, end.tails...)
+			if hasArms {
+				c.win(n, g, end)
+			}
 		}
 	}
 	exit := func(s style, name string) *box {
@@ -223,6 +230,7 @@ func (c *composer) construct(n *graph.Node, g *group) {
 		return b
 	}
 	switch {
+	case hasArms:
 	case n.Kind == graph.Map:
 		c.leave(exit(junctionStyle, "collect"), n, 0)
 	case n.Kind == graph.Race:
@@ -232,9 +240,14 @@ func (c *composer) construct(n *graph.Node, g *group) {
 	default:
 		c.leave(tails[0].from, n, 0)
 	}
-	if n.Catches() {
-		c.leave(g.entry, n, 1)
-	}
+}
+
+// win draws the way out of a race by the arm that one end of a contender leads to.
+func (c *composer) win(race *graph.Node, g *group, end ending) {
+	port := race.WinningPort(end.node.Name)
+	b := c.box(g, junctionStyle, label{name: "if first", tone: c.tone(c.trace.wires[wire{node: race, port: port}])})
+	c.point(end.tails, b)
+	c.leave(b, race, port)
 }
 
 func (c *composer) loop(n *graph.Node, g *group) {

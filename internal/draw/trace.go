@@ -46,7 +46,7 @@ func (t *trace) scope(g *graph.Graph, prefix string) (runview.State, string) {
 	standing, end := runview.Unreached, ""
 	for i, n := range g.Nodes {
 		var state runview.State
-		state, ports[i] = t.node(n, prefix+n.Name, ports)
+		state, ports[i] = t.node(n, prefix, ports)
 		m := t.marks[n]
 		m.state = max(m.state, state)
 		if state > runview.Skipped {
@@ -73,7 +73,8 @@ func (t *trace) scope(g *graph.Graph, prefix string) (runview.State, string) {
 
 // node returns how an activation stands and what it resolved to, given what the
 // nodes before it did.
-func (t *trace) node(n *graph.Node, address string, ports []int) (runview.State, int) {
+func (t *trace) node(n *graph.Node, prefix string, ports []int) (runview.State, int) {
+	address := prefix + n.Name
 	starts := n.Starts(func(r graph.Ref) bool { return ports[r.Node.Index] == r.Port })
 	open := slices.ContainsFunc(n.In, func(r graph.Ref) bool { return ports[r.Node.Index] == unresolved })
 	got := t.route.Step(address)
@@ -93,6 +94,11 @@ func (t *trace) node(n *graph.Node, address string, ports []int) (runview.State,
 		inside := t.bodies(n, address)
 		if !noted {
 			got = inside
+		} else if n.Kind == graph.Race {
+			got.Arm = inside.Arm
+		}
+		if n.Catches() && t.followed(n, n.FailedPort(), prefix) {
+			got.State = runview.Failed
 		}
 	}
 	switch {
@@ -101,9 +107,19 @@ func (t *trace) node(n *graph.Node, address string, ports []int) (runview.State,
 	case got.State == runview.Finished:
 		return runview.Finished, max(slices.Index(n.Ports, got.Arm), 0)
 	case got.State == runview.Failed && n.Catches():
-		return runview.Failed, 1
+		return runview.Failed, n.FailedPort()
 	}
 	return got.State, unresolved
+}
+
+// followed reports whether the run came to something that only a port leads to.
+func (t *trace) followed(n *graph.Node, port int, prefix string) bool {
+	return slices.ContainsFunc(n.Dependents(port), func(next *graph.Node) bool {
+		if next.Kind == graph.End {
+			return n.Graph.Parent == nil && next.Name == t.route.Outcome
+		}
+		return t.route.Step(prefix+next.Name).State > runview.Skipped
+	})
 }
 
 // bodies follows the scopes that an activation opened, and returns what they
@@ -116,10 +132,14 @@ func (t *trace) bodies(n *graph.Node, address string) runview.Step {
 	switch n.Kind {
 	case graph.Subflow:
 		got.State, _ = t.scope(n.Bodies[0], address+"/")
-	case graph.Race: // No contender has won, or an event would say so.
+	case graph.Race: // The state counts only while no event says that a contender has won.
 		got.State = runview.Failed
 		for i := range n.Bodies {
-			if state, _ := follow(i, i); state == runview.Finished {
+			state, end := follow(i, i)
+			if t.route.Step(address).Arm == strconv.Itoa(i) {
+				got.Arm = end
+			}
+			if state == runview.Finished {
 				got.State = min(got.State, runview.Running)
 			} else {
 				got.State = min(got.State, state)

@@ -72,7 +72,7 @@ func (k Kind) Named() bool { return k != Input && k != End && k != Merge && k !=
 // Names with a fixed meaning.
 const (
 	InputName = "$in"       // This is the first node of every graph.
-	Failed    = "failed"    // This is the second port of a step or subflow under Try.
+	Failed    = "failed"    // This is the last port of a node that catches its failure.
 	Again     = "again"     // This end of a loop's body asks for another pass.
 	Done      = "done"      // This is the end of any other body, and a loop's first port.
 	Exhausted = "exhausted" // This is a loop's second port.
@@ -217,7 +217,34 @@ func (n *Node) String() string {
 
 // Catches reports whether the node's failure goes to a wire.
 func (n *Node) Catches() bool {
-	return (n.Kind.IsStep() || n.Kind == Subflow) && len(n.Ports) == 2
+	return len(n.Ports) > 1 && n.Ports[n.FailedPort()] == Failed && (n.Kind.IsStep() || n.Bodies != nil)
+}
+
+// FailedPort returns the port that the failure of a node that [Node.Catches] takes.
+func (n *Node) FailedPort() int { return len(n.Ports) - 1 }
+
+// WinningPort returns the port that a race takes when its winner has reached the end of
+// that name. A race with no named arms has only the first.
+func (n *Node) WinningPort(end string) int { return max(slices.Index(n.Ports, end), 0) }
+
+// Dependents returns the named nodes and the ends that cannot start unless a port gets a
+// value, and that it feeds directly or through joins. A failure that leaves no event,
+// such as that of a map with too many items, shows only in what they did.
+func (n *Node) Dependents(port int) (found []*Node) {
+	seen := map[*Node]bool{}
+	for edges := slices.Clone(n.Out[port]); len(edges) > 0; edges = edges[1:] {
+		next := n.Graph.Nodes[edges[0].Node]
+		if seen[next] || next.Kind == Merge || next.In[edges[0].Edge-next.Edge].Optional {
+			continue
+		}
+		seen[next] = true
+		if next.Kind == Join {
+			edges = append(edges, next.Out[0]...)
+		} else {
+			found = append(found, next)
+		}
+	}
+	return found
 }
 
 // MayEndNegative reports whether the node's result can be a flow's negative outcome.

@@ -54,9 +54,8 @@ type unguarded struct {
 
 func (u *unguarded) value(r Ref) cond { return u.ports[r.Node.ID][r.Port] }
 
-// scope returns the condition under which the scope ends unguarded.
-func (u *unguarded) scope(g *Graph, entry cond) cond {
-	exit := never
+// scope works out the conditions of each node in a graph that is entered unguarded under entry.
+func (u *unguarded) scope(g *Graph, entry cond) {
 	for _, n := range g.Nodes {
 		start := u.checker.start[n.ID]
 		if n.Kind == Input {
@@ -68,22 +67,18 @@ func (u *unguarded) scope(g *Graph, entry cond) cond {
 		}
 		start = u.andNot(start, guarded)
 		u.start[n.ID] = start
-		if n.Kind == End {
-			exit = u.or(exit, start)
+		for _, body := range n.Bodies {
+			u.scope(body, start)
 		}
 
 		// What happens inside a subflow, or a race's winner, feeds what follows
 		// its success. One item or pass does not speak for a map or a loop.
-		through := never
-		for _, body := range n.Bodies {
-			through = u.or(through, u.scope(body, start))
-		}
 		u.ports[n.ID] = make([]cond, len(n.Ports))
 		for port, taken := range u.checker.ports[n.ID] {
 			switch {
 			case n.Marks != nil && slices.Contains(n.Marks[port], u.rule):
-			case port == 0 && (n.Kind == Subflow || n.Kind == Race):
-				u.ports[n.ID][port] = u.and(taken, through)
+			case n.Ports[port] != Failed && (n.Kind == Subflow || n.Kind == Race):
+				u.ports[n.ID][port] = u.and(taken, u.through(n, port))
 			case start == u.checker.start[n.ID]:
 				u.ports[n.ID][port] = taken
 			default:
@@ -91,7 +86,34 @@ func (u *unguarded) scope(g *Graph, entry cond) cond {
 			}
 		}
 	}
-	return exit
+}
+
+// through returns the condition under which a body of n comes unguarded to an end that leads to a port.
+func (u *unguarded) through(n *Node, port int) cond {
+	some := never
+	for _, body := range n.Bodies {
+		for _, end := range body.Nodes {
+			if end.Kind == End && leadsTo(end, port) {
+				some = u.or(some, u.start[end.ID])
+			}
+		}
+	}
+	return some
+}
+
+// leadsTo reports whether an end of a body can be followed by a port of the body's node.
+// The port for failures can follow any end, since other work may fail after it.
+func leadsTo(end *Node, port int) bool {
+	switch n := end.Graph.Parent; {
+	case n.Ports[port] == Failed:
+		return true
+	case n.Kind == Loop:
+		return (end.Name == Again) == (n.Ports[port] == Exhausted)
+	case n.Kind == Race:
+		return port == n.WinningPort(end.Name)
+	default:
+		return true
+	}
 }
 
 // repeatsBoth returns a map or loop that can run both nodes more than once.
@@ -155,7 +177,7 @@ func successors(hop Ref) []Ref {
 		}
 	}
 	for port := range leave.Ports {
-		if n.Kind != End || leave.Kind != Loop || (n.Name == Again) == (leave.Ports[port] == Exhausted) {
+		if n.Kind != End || leadsTo(n, port) {
 			next = append(next, Ref{Node: leave, Port: port})
 		}
 	}

@@ -18,7 +18,7 @@ const (
 	Split
 	// Combine the parts of a join, map or subflow; report Finish or Fail.
 	Combine
-	// Catch a subflow's failure; report Finish on its second port, or Fail.
+	// Catch the failure of a task that has bodies; report Finish on its port for failures, or Fail.
 	Catch
 	// Stop a task that was told to Perform. Its report is still due, but any
 	// report now means only that it has stopped.
@@ -120,8 +120,12 @@ func (m *Machine) Finish(t *Task, r Result) {
 
 // Fail reports that a task has failed for good.
 func (m *Machine) Fail(t *Task, err error) {
+	if t.catchesOwnFailure() {
+		m.catch(t, err)
+		return
+	}
 	if !t.Scope.dead {
-		m.abort(t.Scope.failing(), err)
+		m.failScope(t.Scope.failing(), err)
 	}
 	m.close(t)
 }

@@ -39,6 +39,8 @@ type kids struct {
 	results []arrival
 	trail   *trail // It is the trail of the results.
 	winner  *Scope
+	err     error // It is the failure that the task catches once its scopes have stopped.
+	caught  bool  // The failure has gone to the driver.
 }
 
 // The codes of faults.
@@ -160,7 +162,9 @@ func (m *Machine) finish(s *Scope) {
 	case t.Node.Kind == graph.Race:
 		m.finishContender(t, s)
 	case s.dead:
-		m.enqueue(Catch, t)
+		if k.active == 0 {
+			m.catch(t, k.err)
+		}
 	case t.Node.Kind == graph.Subflow:
 		k.results, k.trail = []arrival{s.result}, s.result.trail.leaveFlow(s.graph)
 		m.enqueue(Combine, t)
@@ -206,7 +210,7 @@ func (m *Machine) finishContender(t *Task, s *Scope) {
 		for _, other := range k.scopes {
 			m.abort(other, nil)
 		}
-		m.emit(t, 0, s.result)
+		m.emit(t, t.Node.WinningPort(s.end.Name), s.result)
 	}
 	switch {
 	case k.active > 0:

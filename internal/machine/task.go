@@ -59,8 +59,8 @@ func (t *Task) Parts() []any {
 // End returns the end that a subflow reached.
 func (t *Task) End() *graph.Node { return t.kids.scopes[0].end }
 
-// Caught returns the error that a subflow failed with.
-func (t *Task) Caught() error { return t.kids.scopes[0].err }
+// Caught returns the error that a task is told to Catch.
+func (t *Task) Caught() error { return t.kids.err }
 
 // Winner returns the index of the contender that won a race.
 func (t *Task) Winner() int { return t.kids.winner.index }

@@ -13,7 +13,7 @@ import (
 	"github.com/reins/reins/internal/machine"
 )
 
-// A failure can lead to a replay's target only if a subflow under Try catches it.
+// A failure can lead to a replay's target only if a subflow, map, loop or race catches it.
 // Any other failure was retried or is beside the point, so the replay keeps it from
 // the scheduler. A Derive that fails, or a map with too many items, leaves no event,
 // and the replay must infer that failure from what did and did not run.
@@ -32,7 +32,7 @@ func (r *replay) leaveUnfinished(t *machine.Task) {
 	r.unfinished = append(r.unfinished, failure{task: t, err: errNotRecorded, index: math.MaxInt})
 }
 
-// failUnfinished tells the scheduler of the failures that a subflow catches, and reports
+// failUnfinished tells the scheduler of the failures that a node around them catches, and reports
 // whether there was any. The earliest goes first, because the first failure is the one
 // that is caught. Tasks with no result fail only when no recorded failure is left.
 func (r *replay) failUnfinished() bool {
@@ -52,29 +52,33 @@ func (r *replay) failUnfinished() bool {
 	return true
 }
 
-// isCaught reports whether a subflow that does not hold the target would catch a task's failure.
+// isCaught reports whether a node that does not hold the target would catch a task's failure.
 func (r *replay) isCaught(t *machine.Task) bool {
+	if t.Node.Kind == graph.Map && t.Node.Catches() {
+		return true
+	}
 	at := t.Address()
 	for outer := t.Node.Graph.Parent; outer != nil; outer = outer.Graph.Parent {
 		scope, _ := address.CutStep(at)
 		at = strings.TrimSuffix(scope, "/")
 		if outer.Catches() {
-			return !address.Within(r.target, at)
+			around, _ := address.CutStep(at)
+			return !address.Within(r.target, around+outer.Name)
 		}
 	}
 	return false
 }
 
-// catch finishes a step or a subflow on its arm "failed". Without the error, that value is unknown.
+// catch finishes a task on its arm "failed". Without the error, that value is unknown.
 func (r *replay) catch(t *machine.Task, err *reins.Error) {
 	value := unknown
 	if err != nil {
 		value = encode(reins.Failure[any]{Input: t.Input(), Err: err})
 	}
-	r.machine.Finish(t, machine.Result{Port: 1, Value: value})
+	r.machine.Finish(t, machine.Result{Port: t.Node.FailedPort(), Value: value})
 }
 
-// recordedError returns the error that a subflow caught, or nil if the events do not have it.
+// recordedError returns the error that a task caught, or nil if the events do not have it.
 func recordedError(caught error) *reins.Error {
 	if race, lost := errors.AsType[*machine.RaceError](caught); lost {
 		var causes []error
@@ -91,12 +95,12 @@ func recordedError(caught error) *reins.Error {
 	return err
 }
 
-// wasCaught reports whether a subflow whose steps all finished took its arm "failed" even
+// wasCaught reports whether a subflow or a map whose steps all finished took its arm "failed" even
 // so. Work on that arm proves it. Work after a merge of that arm only suggests it, so
 // such work counts only in a second replay, when the first has not come to the target.
-func (r *replay) wasCaught(subflow *graph.Node, at string) bool {
+func (r *replay) wasCaught(n *graph.Node, at string) bool {
 	scope, _ := address.CutStep(at)
-	return r.ledToWork(scope, subflow, 1, r.guess) && !r.ledToWork(scope, subflow, 0, false)
+	return r.ledToWork(scope, n, n.FailedPort(), r.guess) && !r.ledToWork(scope, n, 0, false)
 }
 
 // ledToWork reports whether something began that a port feeds, directly or through junctions.
