@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/draw"
@@ -95,6 +96,26 @@ func TestScopesFollowFromARealRun(t *testing.T) {
 	wantLabels(t, draw.Mermaid(shapeOf(t, f), run(t, f, 0, false)),
 		"1 at a time · ✓", "3 passes · ✓ ×2", "2 contenders · ✓ ×3", "publish · subflow · failed",
 		"held<br/>negative outcome<br/>reached", `"flag<br/>code"]:::dimmed`, `"join"]):::junction`)
+}
+
+func TestTheArmsOfARaceAndACaughtMap(t *testing.T) {
+	f := build(t, "arms", func(in wire, end *ends) {
+		var late, quick wire
+		reins.RaceArms(in, "first",
+			func(w wire, finish *reins.Finish) { late = reins.Win(finish, "late", reins.Sleep(w, "nap", time.Hour)) },
+			func(w wire, finish *reins.Finish) { quick = reins.Win(finish, "quick", reins.Then(w, code("look"))) })
+		items := reins.Derive(quick, func(n int) ([]int, error) { return make([]int, n), nil })
+		results := reins.Map(items, "each", reins.Limits{Items: 1, Concurrency: 1}, func(w wire) wire { return reins.Then(w, code("use")) })
+		end.Add("used", reduce(results, "sum"))
+		end.AddNegative("unused", reins.Merge(reduce(late, "give-up"), reduce(reins.Catch(items, results), "mend")))
+	})
+	g := shapeOf(t, f)
+	if _, err := draw.SVG(g, nil); err != nil {
+		t.Error(err)
+	}
+	wantLabels(t, draw.Mermaid(g, nil), `"late"`, `"quick"`, `"failed"`, "!first success")
+	wantLabels(t, draw.Mermaid(g, run(t, f, 1, false)), "1 at a time · ✓", `"mend<br/>code"]:::dimmed`, "!waiting")
+	wantLabels(t, draw.Mermaid(g, run(t, f, 2, false)), "1 at a time · failed", `"collect"]):::dimmed`, "unused<br/>negative outcome<br/>reached")
 }
 
 func TestWhatHasNoEvents(t *testing.T) {

@@ -13,6 +13,9 @@ type trace struct {
 	route *runview.Route
 	marks map[*graph.Node]mark
 	wires map[wire]bool // These wires got a value.
+	// stopped says that the scope being followed is in a race that has been won, or
+	// in a node whose failure has been caught.
+	stopped bool
 }
 
 type mark struct {
@@ -90,14 +93,20 @@ func (t *trace) node(n *graph.Node, prefix string, ports []int) (runview.State, 
 	case len(n.Bodies) > 0:
 		got.State = runview.Running
 	}
+	if t.stopped && n.Kind == graph.Sleep && got.State == runview.Waiting {
+		got.State = runview.Stopped // A timer that is dropped leaves no event.
+	}
 	if len(n.Bodies) > 0 && got.State > runview.Skipped {
-		inside := t.bodies(n, address)
+		caught := n.Catches() && t.followed(n, n.FailedPort(), prefix)
+		within := *t
+		within.stopped = t.stopped || caught || got.State == runview.Finished
+		inside := within.bodies(n, address)
 		if !noted {
 			got = inside
 		} else if n.Kind == graph.Race {
 			got.Arm = inside.Arm
 		}
-		if n.Catches() && t.followed(n, n.FailedPort(), prefix) {
+		if caught {
 			got.State = runview.Failed
 		}
 	}

@@ -69,10 +69,10 @@ func (r *replay) isCaught(t *machine.Task) bool {
 	return false
 }
 
-// catch finishes a task on its arm "failed". Without the error, that value is unknown.
+// catch finishes a task on its arm "failed". That value is unknown if the error or the input is.
 func (r *replay) catch(t *machine.Task, err *reins.Error) {
 	value := unknown
-	if err != nil {
+	if err != nil && inputOf(t) != nil {
 		value = encode(reins.Failure[any]{Input: t.Input(), Err: err})
 	}
 	r.machine.Finish(t, machine.Result{Port: t.Node.FailedPort(), Value: value})

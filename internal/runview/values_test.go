@@ -57,6 +57,22 @@ func TestAnInputIsWhatTheStepWasGivenOrElseIsLeftOut(t *testing.T) {
 			return step("after")(reins.Merge(then(given, ok, "ok"), then(given, failed, "caught")))
 		}
 	}
+	catchingMap := func(length int, body func(wire) wire) func(wire) wire {
+		return func(in wire) wire {
+			items := list(in, length)
+			results := reins.Map(items, "each", reins.Limits{Items: 1, Concurrency: 1}, body)
+			return step("after")(reins.Merge(then(given, results, "ok"), then(given, reins.Catch(items, results), "caught")))
+		}
+	}
+	racing := func(first, second string) func(wire) wire {
+		return func(in wire) wire {
+			var a, b wire
+			reins.RaceArms(in, "race",
+				func(w wire, finish *reins.Finish) { a = reins.Win(finish, "a", step(first)(w)) },
+				func(w wire, finish *reins.Finish) { b = reins.Win(finish, "b", step(second)(w)) })
+			return step("after")(reins.Merge(step("won-a")(a), step("won-b")(b), then(given, reins.Catch(in, a), "caught")))
+		}
+	}
 	for name, test := range map[string]struct {
 		wiring  func(wire) wire
 		unknown []string
@@ -73,6 +89,19 @@ func TestAnInputIsWhatTheStepWasGivenOrElseIsLeftOut(t *testing.T) {
 				return then(given, reins.Map(list(in, 1), "each", reins.Limits{Items: 1, Concurrency: 1}, step("fails")), "sum")
 			}),
 			unknown: []string{"inner/each[0]/fails"},
+		},
+		"a map that catches an item's failure": {wiring: catchingMap(1, step("fails")), unknown: []string{"each[0]/fails", "caught"}},
+		"a map that catches too many items":    {wiring: catchingMap(2, step("a")), unknown: []string{"caught"}},
+		"a race with arms":                     {wiring: racing("fails", "works")},
+		"a race that catches its loss":         {wiring: racing("fails", "fails")},
+		"a loop that catches a failure": {
+			wiring: func(in wire) wire {
+				done, exhausted := reins.Loop(in, "loop", 1, func(w wire) (again, done wire) {
+					check := reins.Switch(step("fails")(w), "check")
+					return check.Case("again", func(int) bool { return false }), check.Default("done")
+				})
+				return step("after")(reins.Merge(done, exhausted, then(given, reins.Catch(in, done), "caught")))
+			},
 		},
 		"a race that is lost": {
 			wiring: catching(func(in wire) wire { return reins.Race(in, "race", step("fails"), step("fails")) }),
