@@ -21,7 +21,6 @@ type family struct {
 	lineage
 	name      *heldName // It is the run's unique name, which its successor takes on.
 	next      string    // It is the id of the successor, once the run has committed itself to one.
-	retried   fact      // It is the run's latest retry, which applies to its children too.
 	sentEvent bool      // The run's start carries an event.
 }
 
@@ -78,7 +77,7 @@ func (e *Engine) childBox(parent, step string) []byte { return e.journal.Digest(
 
 // noteChild notes the run that a step has started. Its later attempts only look at that
 // run, so the age of its live values no longer matters.
-func (w *work) noteChild(id string) { w.wait.child, w.waived = id, true }
+func (w *work) noteChild(id string) { w.wait.child, w.wait.retriedBy, w.waived = id, nil, true }
 
 // hasNewsForChildStep reports whether a child's step that is about to be suspended must
 // look again, since its child has ended or become unwanted during the attempt.
@@ -182,13 +181,14 @@ func (w *work) findChild(input encoded) (*Info, error) {
 		if err != nil {
 			return nil, err
 		}
-		owedRetry := !w.wait.stopping && h.info.Status != Done && r.family.retried.time.After(h.info.Updated)
+		owedRetry := !w.wait.stopping && h.info.Status != Done && w.wait.retriedBy != nil
 		if !owedRetry {
 			return &h.info, nil
 		}
-		err = r.retryChild(h)
+		err = r.retryChild(h, w.wait.retriedBy)
 		switch {
 		case err == nil:
+			w.wait.retriedBy = nil
 			return &Info{Run: id, Status: Running}, nil
 		case !errors.Is(err, ErrNotRetryable) && !errors.Is(err, ErrUniqueTaken):
 			return nil, err
@@ -292,11 +292,11 @@ func (r *run) passOnSetup(id string) {
 }
 
 // retryChild retries a failed child in the name of whoever retried its parent.
-func (r *run) retryChild(h *history) error {
+func (r *run) retryChild(h *history, by *Decision) error {
 	ctx := r.unstoppable()
 	r.engine.keepSetup(r)
 	r.passOnSetup(h.info.Run)
-	plan, err := r.engine.planRetry(ctx, h, r.family.retried.detail.Decision)
+	plan, err := r.engine.planRetry(ctx, h, by)
 	if err == nil {
 		err = plan.store(ctx, h)
 	}

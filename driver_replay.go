@@ -169,8 +169,7 @@ func (r *run) redoOn(w *work, f fact) error {
 	}
 	switch f.kind {
 	case Suspended:
-		w.suspend()
-		r.yield(w, f)
+		r.applySuspended(w, f)
 	case Delayed:
 		if d.Err != nil && d.Err.Code == ErrReconciling {
 			w.reconciling = d.Postponed

@@ -387,6 +387,14 @@ func (r *run) suspend(w *work, v verdict) {
 		f.ensureDetail().Child = w.wait.child
 	}
 	r.record(f)
+	r.applySuspended(w, f)
+}
+
+// applySuspended is the part of [run.suspend] that a replay shares.
+func (r *run) applySuspended(w *work, f fact) {
+	if w.wait != nil {
+		w.wait.retriedBy = nil
+	}
 	w.suspend()
 	r.yield(w, f)
 }

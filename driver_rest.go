@@ -55,7 +55,7 @@ func (e *Engine) claimedRun(ctx context.Context, h *history, w *journal.Writer) 
 	r.beginTurn(ctx, e, h, w)
 	r.resting, r.derived, r.works = was.resting, was.derived, was.works
 	r.requests.takeOver(&was.requests)
-	r.races.byTask, r.mailbox.waits, r.family.retried = was.races.byTask, was.mailbox.waits, was.family.retried
+	r.races.byTask, r.mailbox.waits = was.races.byTask, was.mailbox.waits
 	return r
 }
 
@@ -84,5 +84,5 @@ func (r *run) forget() {
 	r.undos, r.refreshes, r.budget = undoStack{}, refreshes{}, runBudget{}
 	r.resting, r.replay, r.derived, r.works = nil, nil, 0, nil
 	r.requests.takeOver(&requests{})
-	r.races, r.mailbox, r.family.retried, r.family.next = races{}, mailbox{}, fact{}, ""
+	r.races, r.mailbox, r.family.next = races{}, mailbox{}, ""
 }

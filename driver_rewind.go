@@ -173,9 +173,10 @@ func (r *run) retried(f fact) {
 	for _, id := range slices.Sorted(maps.Keys(r.requests.open)) {
 		r.reopen(r.requests.open[id], r.replay.rewind.unheard[id])
 	}
-	r.family.retried = f
 	for _, at := range slices.Sorted(maps.Keys(r.mailbox.waits)) {
-		r.reopenWait(r.mailbox.waits[at])
+		w := r.mailbox.waits[at]
+		w.wait.retriedBy = f.detail.Decision
+		r.reopenWait(w)
 	}
 	r.refreshes.generation++ // The store has the old requests' ids as withdrawn.
 	r.refreshes.counts = nil

@@ -29,6 +29,8 @@ type openWait struct {
 	child    string // It is the id of the child, once that exists.
 	stopping bool   // The attempt in progress knows that its result is no longer wanted.
 	ended    bool   // The child has ended since that attempt began.
+	// retriedBy is set from a retry of the run until the step has passed that on to its child.
+	retriedBy *Decision
 }
 
 func (m *mailbox) add(w *work) {

@@ -227,13 +227,19 @@ func (e *Engine) resumeDescendants(ctx context.Context, h *history) (wake time.T
 
 // awaitDescendants is [Engine.awaitDue] for a run whose children only this call advances.
 func (e *Engine) awaitDescendants(ctx context.Context, h *history, changed <-chan struct{}) error {
-	seen := h.info.Events
-	wake, err := e.resumeDescendants(ctx, h)
-	if err != nil || h.info.Events != seen {
-		return err
+	for seen := h.info.Events; ; {
+		wake, err := e.resumeDescendants(ctx, h)
+		if err != nil || h.info.Events != seen {
+			return err
+		}
+		// No watcher tells of what happens to the children, so the wait is short.
+		if err := watcher.Await(ctx, changed, nil, sooner(sooner(wake, h.info.Wake), e.nextTry(ctx))); err != nil {
+			return err
+		}
+		if due, _, err := e.due(ctx, h.info.Run); due {
+			return err
+		}
 	}
-	// No watcher tells of what happens to the children, so the wait is short.
-	return watcher.Await(ctx, changed, nil, sooner(sooner(wake, h.info.Wake), e.nextTry(ctx)))
 }
 
 // An engine with no worker has no goroutine of its own. So a turn that leaves another run

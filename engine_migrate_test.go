@@ -1,0 +1,219 @@
+package reins_test
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/journal"
+	"github.com/reins/reins/model"
+)
+
+func version(t testing.TB, n int, wire func(text) text, rules ...reins.Rule) *textFlow {
+	t.Helper()
+	return must(reins.Build("flow", n, func(in text, end *ends) { end.Add("done", wire(in)) }, rules...))(t)
+}
+
+func (p *process) migrate(m reins.Migration) (reins.Migrated, error) {
+	m.By = ana
+	return p.Migrate(p.t.Context(), runID, m)
+}
+
+func approvalBy(w text, name string, a reins.Approval) text {
+	approved, refused, expired := reins.Approve(w, name, a)
+	return reins.Merge(approved, refused, expired)
+}
+
+func TestARunMovesToAVersionWithAStepAfterItsWait(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		id := request(t, h.run(version(t, 1, func(in text) text { return gate(through(in, h.once("a")), "ok") })))
+		v2 := version(t, 2, func(in text) text {
+			return through(gate(reins.Finalize(through(in, h.once("a")), "final"), "ok"), h.once("b"))
+		})
+		p := h.boot(v2)
+		wantStopped(t, p.resume(), reins.Parked, reins.ErrFlowChanged, "migrate the run")
+
+		events := p.get().Events
+		dry := must(p.migrate(reins.Migration{To: v2, DryRun: true}))(t)
+		contains(t, strings.Join(dry.Changes, "; "), "version 1 becomes version 2", `"b" was added`)
+		equal(t, "events after a dry run", p.get().Events, events)
+
+		moved := must(p.migrate(reins.Migration{To: v2}))(t)
+		equal(t, "request", request(t, moved.Info), id)
+		equal(t, "version", moved.Info.Version, 2)
+		equal(t, "version in the index", p.runsOf("flow")[0].CurrentVersion(), 2)
+		equal(t, "who", p.events(reins.RunMigrated)[0].Decision.By, "ana")
+		equal(t, "changes the second time", len(must(p.migrate(reins.Migration{To: v2}))(t).Changes), 0)
+
+		wantDone(t, h.boot(v2).approve(id), "done", "in>a>b")
+		h.wantLog("a b")
+		equal(t, "verify", p.Verify(t.Context(), runID), nil)
+		wantErr(t, errOf(p.migrate(reins.Migration{To: v2})), journal.ErrFinished)
+	})
+}
+
+func TestNoRunSlipsPastANewGate(t *testing.T) {
+	always := func(string) bool { return true }
+	nap := func(w text) text { return reins.Sleep(w, "nap", time.Hour) }
+	routed := func(in text, needsGate func(string) bool) text {
+		route := reins.Switch(in, "route")
+		return reins.Merge(gate(route.Case("large", needsGate), "ok"), route.Default("small"))
+	}
+	lead := reins.Approval{Role: "lead"}
+	for name, c := range map[string]struct {
+		old, next func(text) text
+		why       string
+	}{
+		"an approval before the wait": {nap, func(in text) text { return nap(gate(in, "ok")) }, `first have needed the approval "ok"`},
+		"a step that becomes an approval": {
+			func(in text) text { return nap(through(in, pure("ok", itself))) },
+			func(in text) text { return nap(gate(in, "ok")) }, "from pure to approval",
+		},
+		"a case that now leads to one": {
+			func(in text) text { return nap(routed(in, func(string) bool { return false })) },
+			func(in text) text { return nap(routed(in, always)) }, `would have taken "large"`,
+		},
+		"another role": {
+			func(in text) text { return nap(approvalBy(in, "ok", lead)) },
+			func(in text) text { return nap(approvalBy(in, "ok", reins.Approval{Role: "cfo"})) }, `the role "cfo"`,
+		},
+		"more people": {
+			func(in text) text { return nap(approvalBy(in, "ok", lead)) },
+			func(in text) text {
+				return nap(approvalBy(in, "ok", reins.Approval{Role: "lead", Need: reins.Need{People: 2}}))
+			}, "too few people",
+		},
+		"other evidence": {
+			func(in text) text { return nap(approvalBy(in, "ok", lead)) },
+			func(in text) text {
+				return nap(approvalBy(reins.Derive(in, func(s string) (string, error) { return s + " and more", nil }), "ok", lead))
+			}, "other content",
+		},
+		"a step that is gone": {func(in text) text { return nap(through(in, pure("a", itself))) }, nap, "no such step"},
+	} {
+		bubbles(t, name, func(t *testing.T, h *host) {
+			if info := h.run(version(t, 1, c.old)); len(info.Requests) > 0 {
+				must(h.latest.Approve(t.Context(), info.Requests[0].ID, reins.Decision{By: "lee", Authenticated: true, Roles: []string{"lead"}}))(t)
+			}
+			v2 := version(t, 2, c.next)
+			p := h.boot(v2)
+			events := p.get().Events
+			wantErr(t, errOf(p.migrate(reins.Migration{To: v2})), reins.ErrNotMigratable, c.why)
+			equal(t, "events", p.get().Events, events)
+		})
+	}
+}
+
+type (
+	oldOrder struct {
+		Amount int `json:"amount"`
+	}
+	newOrder struct {
+		Cents int `json:"cents"`
+	}
+)
+
+// ordering reads an order, has it approved and, after a second approval, ends with it.
+func ordering[T any](t testing.TB, n int, order T) *reins.Flow[T, T] {
+	t.Helper()
+	return must(reins.Build("flow", n, func(in reins.Wire[T], end *reins.Ends[T]) {
+		read := reins.Func("read", func(context.Context, T) (T, error) { return order, nil })
+		end.Add("done", gate(gate(reins.Then(in, read), "first"), "second"))
+	}))(t)
+}
+
+func TestAConversionGivesStoredValuesTheirNewType(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		v1, v2 := ordering(t, 1, oldOrder{Amount: 7}), ordering(t, 2, newOrder{})
+		p := h.boot(v1)
+		id := request(t, p.approve(request(t, launch(p, v1, oldOrder{Amount: 1}))))
+
+		p = h.boot(v2)
+		wantErr(t, errOf(p.migrate(reins.Migration{To: v2})), reins.ErrTypeChanged, "the run's input", "$.amount")
+		inflate := reins.Convert(func(o oldOrder) (newOrder, error) { return newOrder{Cents: 100 * o.Amount}, nil })
+		wantErr(t, errOf(p.migrate(reins.Migration{To: v2, Convert: []reins.Conversion{inflate}})), reins.ErrNotMigratable, "other content")
+		panicking := func(reins.StoredValue) (json.RawMessage, error) { panic("oops") }
+		wantErr(t, errOf(p.migrate(reins.Migration{To: v2, Convert: []reins.Conversion{panicking}})), reins.ErrNotMigratable, "oops")
+
+		rename := reins.Convert(func(o oldOrder) (newOrder, error) { return newOrder{Cents: o.Amount}, nil })
+		moved := must(p.migrate(reins.Migration{To: v2, Convert: []reins.Conversion{rename}}))(t)
+		equal(t, "input", string(moved.Info.Input), `{"cents":1}`)
+		wantDone(t, h.boot(v2).approve(id), "done", newOrder{Cents: 7})
+	})
+}
+
+func TestAChangedRequestOrWaitIsOpenedAgainWithItsDeadline(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		wire := func(role string) func(text) text {
+			return func(in text) text {
+				return both(approvalBy(in, "ok", reins.Approval{Role: role}), paid(in, "pay", reins.Match[string]{Key: func(string) string { return role }}))
+			}
+		}
+		before := h.run(version(t, 1, wire("lead")))
+		time.Sleep(time.Hour)
+		v2 := version(t, 2, wire("cfo"))
+		p := h.boot(v2)
+		after := must(p.migrate(reins.Migration{To: v2}))(t).Info
+		equal(t, "role and key", after.Requests[0].Role+after.Waits[0].Key, "cfocfo")
+		equal(t, "deadlines", [2]time.Time{after.Requests[0].Deadline, after.Waits[0].Deadline}, [2]time.Time{before.Wake, before.Wake})
+		wantErr(t, errOf(p.Approve(t.Context(), request(t, before), ana)), journal.ErrWithdrawn)
+		equal(t, "run for the old key", p.send("lead", "old").Run, nil)
+		h.boot(v2).send("cfo", "new")
+		wantDone(t, h.boot(v2).approve(request(t, after)), "done", "in|in>new")
+	})
+}
+
+func TestAFlowThatMigratesTakesOverEarlierRunsByItself(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		id := request(t, h.run(version(t, 1, func(in text) text { return gate(in, "ok") })))
+		gatedEarlier := version(t, 2, func(in text) text { return gate(gate(in, "new"), "ok") }).Migrates()
+		p := h.boot(gatedEarlier)
+		wantErr(t, p.Check(t.Context(), runID), reins.ErrFlowChanged, `approval "new"`)
+		wantStopped(t, p.approve(id), reins.Parked, reins.ErrFlowChanged, `approval "new"`)
+
+		p = h.boot(version(t, 3, func(in text) text { return through(gate(in, "ok"), h.once("b")) }).Migrates())
+		equal(t, "check", p.Check(t.Context(), runID), nil)
+		info := p.resume()
+		wantDone(t, info, "done", "in>b")
+		equal(t, "version", info.Version, 3)
+	})
+}
+
+func TestAWaitingChildMovesWithItsRoot(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		family := func(n int, steps ...textStep) *textFlow {
+			kid := must(reins.Build("kid", n, func(in text, end *ends) { end.Add("done", through(gate(in, "ok"), steps...)) }))(t)
+			return version(t, n, func(in text) text { return child(in, kid, reins.ChildOptions{}) })
+		}
+		kid := h.run(family(1)).Children[0]
+		v2 := family(2, h.once("b"))
+		p := h.boot(v2)
+		must(p.migrate(reins.Migration{To: v2}))(t)
+		moved := must(p.Migrate(t.Context(), kid, reins.Migration{To: v2}))(t)
+		p.approve(request(t, moved.Info))
+		wantDone(t, p.get(), "done", "in>b")
+	})
+}
+
+type renamedModel struct {
+	model.Model
+	name string
+}
+
+func (m renamedModel) Name() string { return m.name }
+
+func TestAChangeOfModelIsAMigration(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		ask := reins.Func("ask", func(ctx context.Context, _ string) (string, error) { return reins.Model(ctx).Name(), nil }).UsesModel()
+		flow := version(t, 1, func(in text) text { return through(gate(in, "ok"), ask) })
+		id := request(t, h.run(flow))
+		newer := renamedModel{Model: model.Offline, name: "newer"}
+		p := h.bootWith(reins.Config{Flows: []reins.AnyFlow{flow}, Model: newer})
+		wantErr(t, errOf(p.migrate(reins.Migration{})), reins.ErrSetupChanged, "is now newer")
+		equal(t, "model", must(p.migrate(reins.Migration{Model: newer}))(t).Info.Model, "newer")
+		wantDone(t, h.bootWith(reins.Config{Flows: []reins.AnyFlow{flow}, Model: newer}).approve(id), "done", "newer")
+	})
+}
