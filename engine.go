@@ -113,6 +113,7 @@ type Engine struct {
 
 	// Only these fields differ between handles.
 	options   sibling.Options
+	expected  []*flowDef // An event that no run waits for is checked against these flows too.
 	pinned    *Worker    // The handle's calls stay with this worker, even if it stops.
 	followUps *followUps // The handle's turns leave the runs that they wake to these.
 }

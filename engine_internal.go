@@ -25,6 +25,53 @@ func (hooks) WithOptions(e *Engine, o sibling.Options) *Engine {
 	return &handle
 }
 
+// Expecting returns a handle that also checks an early event against the waits of some
+// flows which the engine does not list, such as those in files.
+func (hooks) Expecting(e *Engine, flows []AnyFlow) *Engine {
+	handle := *e
+	handle.expected = runnable(flows)
+	return &handle
+}
+
+// Post is the first half of [Engine.Send]. It stores an event, and returns the id of the
+// run that was waiting for it, if one was.
+func (hooks) Post(ctx context.Context, e *Engine, m Message) (_ Sent, run string, _ error) {
+	return e.post(ctx, m)
+}
+
+// Deliver is the second half, which carries that run on.
+func (hooks) Deliver(ctx context.Context, e *Engine, run string) (*Info, error) {
+	return e.deliver(ctx, run)
+}
+
+// Current is [Engine.Get] for a run that the engine may have in memory, of which it then
+// reads and checks only the new records.
+func (hooks) Current(ctx context.Context, e *Engine, run string) (*Info, error) {
+	h, err := e.sharedHistory(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	return h.current(ctx)
+}
+
+// Latest returns the id of the newest run in a run's series.
+func (hooks) Latest(ctx context.Context, e *Engine, run string) (string, error) {
+	row, err := e.latest(ctx, run)
+	return row.ID, err
+}
+
+// AsRoot returns a run as [Config.Restore] is given it. A child then has the name,
+// version and source of the flow at the root of its family.
+func (hooks) AsRoot(run *Info) *Info { return run.asRoot() }
+
+// Family describes a flow, and then the flows that it and its children start.
+func (hooks) Family(flow AnyFlow) (members []sibling.Member) {
+	for _, f := range withDescendants(nil, flow.def()) {
+		members = append(members, sibling.Member{Name: f.name, Version: f.version, Shape: f.shape, UsesModel: f.usesModel})
+	}
+	return members
+}
+
 // NewSharedEngine is [NewEngine] for a store that has workers, which may be of other
 // builds. A run whose version is not in Flows is then left alone and not parked, and a
 // decision or cancel that a worker takes up is followed to the run's next pause.

@@ -28,6 +28,8 @@ type Migration struct {
 	// Model is the model that the run goes on with. An engine's [Config.Restore] is asked
 	// for it by name. Nil keeps the run's model.
 	Model model.Model
+	// Rebind names the bindings that may have another value, such as the address of that model.
+	Rebind []string
 	// AcceptSetup accepts the model, bindings and prompt policy that the engine now gives
 	// the run, as [ResolveRetry] does for one that is parked as [ErrSetupChanged].
 	AcceptSetup bool
@@ -306,16 +308,16 @@ func (r *run) acceptSetup(h *history, m Migration) (changes []string, _ error) {
 		wanted = m.Model.Name()
 	}
 	hasOtherModel := wanted != "" && r.modelName() != "" && r.modelName() != wanted
-	if !m.AcceptSetup && (hasOtherModel || r.rebinds(was.Bindings) || level < h.prompts) {
+	if !m.AcceptSetup && (hasOtherModel || r.rebinds(was.Bindings, m.Rebind) || level < h.prompts) {
 		return nil, errorf(ErrSetupChanged, "its setup has changed in a way that the migration does not accept: %s", strings.Join(changes, "; "))
 	}
 	return changes, nil
 }
 
-// rebinds reports whether any of the recorded bindings now has another value.
-func (r *run) rebinds(recorded map[string]string) bool {
+// rebinds reports whether any of the recorded bindings, but those that may, now has another value.
+func (r *run) rebinds(recorded map[string]string, may []string) bool {
 	for name, was := range recorded {
-		if is, ok := r.bindings[name]; ok && is != was {
+		if is, ok := r.bindings[name]; ok && is != was && !slices.Contains(may, name) {
 			return true
 		}
 	}

@@ -76,30 +76,41 @@ type Sent struct {
 // with [ErrForbidden]. If neither a waiting run nor this engine's flows know the event, the
 // run that comes to it makes those checks: it records a misfit, and goes on waiting.
 func (e *Engine) Send(ctx context.Context, m Message) (Sent, error) {
+	sent, run, err := e.post(ctx, m)
+	if err != nil || run == "" {
+		return sent, err
+	}
+	sent.Run, err = e.deliver(ctx, run)
+	return sent, err
+}
+
+// post stores an event, and returns the id of the run that was waiting for it, if one was.
+func (e *Engine) post(ctx context.Context, m Message) (_ Sent, run string, _ error) {
 	if err := e.needJournal(); err != nil {
-		return Sent{}, err
+		return Sent{}, "", err
 	}
 	sealed, id, err := e.sealMessage(ctx, m, e.runnable)
 	if err != nil {
-		return Sent{}, err
+		return Sent{}, "", err
 	}
 	posted, err := e.journal.Store().Post(ctx, sealed)
 	if err != nil {
-		return Sent{}, fmt.Errorf("store the event %q: %w", m.Event, err)
+		return Sent{}, "", fmt.Errorf("store the event %q: %w", m.Event, err)
 	}
 	e.acknowledge()
-	sent := Sent{ID: id, Repeat: posted.Repeat}
-	if posted.Run == "" {
-		return sent, nil
-	}
-	h, err := e.fullHistory(ctx, posted.Run)
+	return Sent{ID: id, Repeat: posted.Repeat}, posted.Run, nil
+}
+
+// deliver carries on a run that has been given an event.
+func (e *Engine) deliver(ctx context.Context, run string) (info *Info, _ error) {
+	h, err := e.fullHistory(ctx, run)
 	if err == nil {
-		sent.Run, err = e.carryOn(ctx, h)
+		info, err = e.carryOn(ctx, h)
 	}
 	if err != nil {
-		return sent, fmt.Errorf("the event is stored, and run %s has yet to take it: %w", posted.Run, err)
+		return nil, fmt.Errorf("the event is stored, and run %s has yet to take it: %w", run, err)
 	}
-	return sent, nil
+	return info, nil
 }
 
 // A sealedMessage is the sealed part of a stored event.
@@ -182,7 +193,7 @@ func (e *Engine) waitsFor(ctx context.Context, event string, box []byte, flows [
 			return []*waitDef{e.waitDefOf(&h.info, awaited)}, nil
 		}
 	}
-	for _, flow := range flows {
+	for _, flow := range slices.Concat(flows, e.expected) {
 		for n := range flow.graph.All {
 			if n.Kind == graph.Wait && n.Event == event {
 				waits = append(waits, codeOf(n).wait)

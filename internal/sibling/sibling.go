@@ -19,6 +19,14 @@ type Options struct {
 	Sweep bool
 }
 
+// A Member is one of the flows of a family: the flow at its root, or a child's.
+type Member struct {
+	Name      string
+	Version   int
+	Shape     []byte
+	UsesModel bool
+}
+
 // A Moment is an entry of a run's journal that a retrace is about to act on. The type
 // parameters are the root package's types of the same names, which this one cannot import.
 type Moment[Event, Invocation, Interceptor any] struct {
