@@ -161,7 +161,7 @@ func (w *work) findChild(input encoded) (*Info, error) {
 	for {
 		row, err := r.engine.latest(ctx, id)
 		switch {
-		case isNotFound(err) && id == w.wait.child, row.Erased() && !def.detached:
+		case isNotFound(err) && id == w.wait.child, !def.detached && (row.Erased() || row.Code == renewedCode):
 			return nil, Permanent(errorf(ErrStepFailed, "its run %s was erased before its result was read", id))
 		case isNotFound(err) && w.wait.stopping:
 			return nil, nil

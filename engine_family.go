@@ -7,10 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/reins/reins/internal/panics"
 	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/internal/watcher"
 	"github.com/reins/reins/journal"
@@ -71,14 +73,16 @@ func (e *Engine) latest(ctx context.Context, run string) (journal.Run, error) {
 	if missing != nil {
 		missing = fmt.Errorf("run %s: %w", run, missing)
 	}
-	if missing == nil && row.Code != renewedCode || missing != nil && !isNotFound(missing) {
+	// A run that has not ended may have stored its successor already.
+	isLast := missing == nil && row.Status.Ended() && row.Code != renewedCode
+	if isLast || missing != nil && !isNotFound(missing) {
 		return row, missing
 	}
 	newest := func(first string) ([]journal.Run, error) {
 		return store.Runs(ctx, journal.RunFilter{Group: string(e.seriesGroup(first)), Limit: 1})
 	}
 	rows, err := newest(run)
-	if err == nil && len(rows) == 0 && missing == nil { // The run is not the first.
+	if err == nil && len(rows) == 0 && row.Code == renewedCode { // The run is not the first.
 		var info *Info
 		info, err = e.Get(ctx, run)
 		if err == nil {
@@ -216,7 +220,7 @@ func (e *Engine) resumeDescendants(ctx context.Context, h *history) (wake time.T
 	if len(children) == 0 || e.onlyFollows(ctx) {
 		return wake, nil
 	}
-	busy, wake, err := e.busyDescendants(ctx, children, 1<<31-1)
+	busy, wake, err := e.busyDescendants(ctx, children, math.MaxInt)
 	group := newFollowUps(ctx, e)
 	for _, run := range busy {
 		group.add(run)
@@ -265,15 +269,23 @@ func newFollowUps(ctx context.Context, e *Engine) *followUps {
 
 func (g *followUps) add(run string) {
 	g.done.Go(func() {
-		h, err := g.giveTurn(run)
-		if err == nil && h.reader.Run().Status != Done {
-			_, err = g.engine.stay(g.ctx, h) // It holds no room, since it may wait for a run that needs some.
-		}
+		err := panics.Catch(g.engine.log, "run "+run, func() error { return g.advance(run) })
 		isExpected := err == nil || g.ctx.Err() != nil || errors.Is(err, ErrUnknownFlow) || errors.Is(err, journal.ErrClosed)
 		if !isExpected {
 			g.engine.log.Error("cannot advance run "+run, "error", err)
 		}
 	})
+}
+
+func (g *followUps) advance(run string) error {
+	h, err := g.giveTurn(run)
+	if err == nil {
+		err = h.catchUp(g.ctx)
+	}
+	if err == nil && h.info.Delay != nil {
+		_, err = g.engine.stay(g.ctx, h) // It holds no room, since it may wait for a run that needs some.
+	}
+	return err
 }
 
 func (g *followUps) giveTurn(run string) (*history, error) {

@@ -228,6 +228,9 @@ func (e *Engine) planMigrationTo(ctx context.Context, h *history, to *flowDef, m
 	if _, err := r.setUp(target, h.prompts, true); err != nil {
 		return plan, err
 	}
+	if to != nil && r.flow.version != target.Version {
+		return plan, errorf(ErrUnknownFlow, "this engine has no version %d of flow %q to continue it with", target.Version, target.Flow)
+	}
 	changes, err := r.acceptSetup(h, m)
 	if err != nil {
 		return plan, err
