@@ -1,6 +1,7 @@
 package reins
 
 import (
+	"bytes"
 	"context"
 	"iter"
 	"sync"
@@ -82,12 +83,14 @@ func (e *Engine) streamWhileBusy(ctx context.Context, run string, w *Watch, chan
 		return 0, false, err
 	}
 	hold := inflight.Of(ctx)
+	var shape []byte
 	for index := 0; ; last = isClosed(w.Until) {
 		for entry, err := range reader.Entries(ctx) {
 			if err != nil {
 				return 0, false, err
 			}
 			if entry.Kind == string(shapeStored) {
+				shape = bytes.Clone(entry.Value) // The copy lets go of the record, which may be large.
 				continue
 			}
 			index++
@@ -96,8 +99,15 @@ func (e *Engine) streamWhileBusy(ctx context.Context, run string, w *Watch, chan
 			}
 			w.After = index
 			f, err := factOf(entry)
-			if err != nil || !yield(f.event(index)) {
+			if err != nil {
 				return 0, false, err
+			}
+			event := f.event(index)
+			if f.detail.Migration != nil {
+				event.hidden.ShapeBefore = shape
+			}
+			if !yield(event) {
+				return 0, false, nil
 			}
 		}
 		if last || reader.Run().Status.Ended() {

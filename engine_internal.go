@@ -1,12 +1,14 @@
 package reins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
 	"sync"
 
 	"github.com/reins/reins/internal/dispatch"
+	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/model"
@@ -161,6 +163,13 @@ func (hooks) WithIsolatedInterceptor(ctx context.Context, i Interceptor) context
 func (hooks) Retrace(ctx context.Context, flows []AnyFlow, run journal.Header, entries []journal.Entry, m model.Model, visit func(*moment) error) error {
 	return retrace(ctx, flows, run, entries, m, visit)
 }
+
+// Hidden returns what an event has beyond its public fields.
+func (hooks) Hidden(e Event) sibling.Hidden { return *cmp.Or(e.hidden, &sibling.Hidden{}) }
+
+// Graph returns a flow's own graph, which the caller must not change. Unlike a parsed
+// shape, it leads to the graphs of the flow's children.
+func (hooks) Graph(f AnyFlow) *graph.Graph { return f.def().graph }
 
 // Scratch is where observers keep what they know of a run. It is dropped when the
 // engine stops advancing the run, for whatever reason.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/internal/promptcheck"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 )
 
@@ -79,6 +80,7 @@ type Event struct {
 
 	value  any
 	writes []storedWrite
+	hidden *sibling.Hidden // Only a received event and a migration have it.
 }
 
 // Detail holds the fields that only some kinds of event have. A server withholds a
@@ -238,9 +240,25 @@ func (f *fact) ensureDetail() *detail {
 func (f fact) event(index int) Event {
 	e := Event{Index: index, Kind: f.kind, Time: f.time, Address: f.address, Name: f.name, value: f.value}
 	if f.detail != nil {
-		e.Detail, e.writes = f.detail.Detail, f.detail.Writes
+		e.Detail, e.writes, e.hidden = f.detail.Detail, f.detail.Writes, f.hidden()
 	}
 	return e
+}
+
+func (f fact) hidden() *sibling.Hidden {
+	switch {
+	case f.kind == EventReceived:
+		return &sibling.Hidden{Sent: f.detail.Stored}
+	case f.detail.Migration == nil:
+		return nil
+	}
+	converted := map[int]json.RawMessage{}
+	for _, p := range f.detail.Migration.Patches {
+		if p.Value != "" {
+			converted[p.Index] = json.RawMessage(p.Value)
+		}
+	}
+	return &sibling.Hidden{Converted: converted}
 }
 
 // A Postponement says how long an attempt has been put off.

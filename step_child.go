@@ -106,7 +106,7 @@ func (c *childDef) node() *graph.Child {
 	if c == nil || c.flow == nil {
 		return nil
 	}
-	return &graph.Child{Flow: c.flow.name, Detached: c.detached, Negative: c.flow.graph.HasNegativeEnd()}
+	return &graph.Child{Flow: c.flow.name, Detached: c.detached, Negative: c.flow.graph.HasNegativeEnd(), Graph: c.flow.graph}
 }
 
 // childrenOf returns the flows that a graph's steps start, and those that they start.

@@ -16,6 +16,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/draw"
 	"github.com/reins/reins/internal/runview"
+	"github.com/reins/reins/journal"
 )
 
 var update = flag.Bool("update", false, "rewrite the files in testdata")
@@ -32,6 +33,8 @@ func TestGolden(t *testing.T) {
 		{"release-deployed", release, run(t, release, 2, true)},
 		{"nested", nested, nil},
 		{"nested-held", nested, heldReview()},
+		{"billing", billing(t), nil},
+		{"billing-waiting", billing(t), run(t, billing(t), 0, false)},
 		{"keywords", keywords(t), nil},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -116,6 +119,24 @@ func TestTheArmsOfARaceAndACaughtMap(t *testing.T) {
 	wantLabels(t, draw.Mermaid(g, nil), `"late"`, `"quick"`, `"failed"`, "!first success")
 	wantLabels(t, draw.Mermaid(g, run(t, f, 1, false)), "1 at a time · ✓", `"mend<br/>code"]:::dimmed`, "!waiting")
 	wantLabels(t, draw.Mermaid(g, run(t, f, 2, false)), "1 at a time · failed", `"collect"]):::dimmed`, "unused<br/>negative outcome<br/>reached")
+}
+
+func TestWaitsChildrenAndRenewalsFollowFromARealRun(t *testing.T) {
+	f := billing(t)
+	g := shapeOf(t, f)
+	wantLabels(t, draw.Mermaid(g, run(t, f, 0, false)), "wait for payment · bank<br/>waiting", `"paid<br/>earlier effects stand"]:::dimmed`)
+	wantLabels(t, draw.Mermaid(g, run(t, f, overdue, false)), "bank<br/>✓", "child run of collections<br/>waiting", `"next<br/>renewal"]):::dimmed`)
+
+	engine, err := reins.NewEngine(reins.Config{Journal: journal.InMemory(), Flows: []reins.AnyFlow{f}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	res, _ := f.Run(t.Context(), engine, 0, nil)
+	if _, err := payments.Send(t.Context(), engine, "0", "", 5); err != nil {
+		t.Fatal(err)
+	}
+	wantLabels(t, draw.Mermaid(g, routeOf(t, engine, res.Run)),
+		"stand<br/>✓", "detached run of receipt<br/>✓", "renewal<br/>reached", `"collections<br/>child run of collections"]]:::dimmed`)
 }
 
 func TestWhatHasNoEvents(t *testing.T) {

@@ -3,6 +3,7 @@ package draw_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -97,6 +98,26 @@ func nested(t *testing.T) *flow {
 	})
 }
 
+const (
+	payments reins.Mailbox[int] = "payment"
+	overdue                     = -1
+)
+
+// billing waits for a payment that is due in as many hours as its input and one half.
+func billing(t *testing.T) *flow {
+	collections := build(t, "collections", func(in wire, end *ends) { end.Add("done", reins.Sleep(in, "grace", time.Hour)) })
+	receipt := build(t, "receipt", func(in wire, end *ends) { end.Add("done", reins.Then(in, code("mail"))) })
+	return build(t, "billing", func(in wire, end *ends) {
+		received, expired := reins.Wait(in, "due", payments, reins.Match[int]{
+			Key: strconv.Itoa, Role: "bank",
+			Until: func(n int) time.Time { return time.Now().Add(time.Duration(n)*time.Hour + time.Hour/2) },
+		})
+		paid := reins.Finalize(reduce(received, "book"), "paid")
+		reins.Renew(in, "next", reduce(reins.Then(paid, reins.Detach(receipt, reins.ChildOptions{})), "advance"))
+		end.AddNegative("lapsed", reduce(reins.Then(expired, reins.Child(collections, reins.ChildOptions{})), "close"))
+	})
+}
+
 // keywords is named with words that mean something to Mermaid or DOT.
 func keywords(t *testing.T) *flow {
 	return build(t, "keywords", func(w wire, end *ends) {
@@ -124,8 +145,13 @@ func run(t *testing.T, f *flow, in int, approve bool) *runview.Route {
 	if err != nil && !errors.Is(err, reins.ErrUnfinished) {
 		t.Fatal(err)
 	}
+	return routeOf(t, engine, res.Run)
+}
+
+func routeOf(t *testing.T, engine *reins.Engine, run string) *runview.Route {
+	t.Helper()
 	var taken runview.Route
-	for e, err := range engine.Events(ctx, res.Run, reins.Watch{}) {
+	for e, err := range engine.Events(t.Context(), run, reins.Watch{}) {
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -60,10 +60,11 @@ func caption(n *graph.Node) string {
 	case graph.Merge, graph.Join:
 		return ""
 	case graph.End:
-		if n.Negative {
-			return "negative outcome"
-		}
-		return "outcome"
+		return endCaption(n)
+	case graph.Wait:
+		return strings.TrimSuffix("wait for "+n.Event+" · "+n.Role, " · ")
+	case graph.Finalize:
+		return "earlier effects stand"
 	case graph.Request, graph.Approval:
 		if n.Role != "" {
 			return n.Kind.String() + " · " + n.Role
@@ -81,6 +82,16 @@ func caption(n *graph.Node) string {
 	return n.Kind.String()
 }
 
+func endCaption(n *graph.Node) string {
+	switch {
+	case n.Renews:
+		return "renewal"
+	case n.Negative:
+		return "negative outcome"
+	}
+	return "outcome"
+}
+
 func stepCaption(n *graph.Node) string {
 	var words []string
 	add := func(applies bool, word string) {
@@ -88,9 +99,13 @@ func stepCaption(n *graph.Node) string {
 			words = append(words, word)
 		}
 	}
+	if n.Child != nil {
+		add(n.Child.Detached, "detached run of "+n.Child.Flow)
+		add(!n.Child.Detached, "child run of "+n.Child.Flow)
+	}
 	add(isAgent(n), "agent")
 	add(n.Model && !isAgent(n), "model")
-	add(n.Kind == graph.Idempotent, "effect")
+	add(n.Kind == graph.Idempotent && n.Child == nil, "effect")
 	add(n.Kind == graph.Once, "once-only effect")
 	add(len(words) == 0, "code")
 	add(n.Undo, "has an undo")

@@ -38,7 +38,7 @@ type arrow struct {
 	from, to *box
 	text     string
 	optional bool
-	back     bool // The arrow is a loop's way back to its entry.
+	back     bool // The arrow is the way back from a loop's pass or a renewal.
 	tone     tone
 }
 
@@ -161,6 +161,9 @@ func (c *composer) scope(g *graph.Graph, in *group) (ends []ending) {
 			c.point(tails, b)
 			for port := range n.Ports {
 				c.leave(b, n, port)
+			}
+			if n.Renews {
+				c.point([]arrow{{from: b, back: true, tone: b.tone}}, in.entry)
 			}
 			if n.Kind == graph.End {
 				ends = append(ends, ending{node: n, tails: []arrow{{from: b, tone: b.tone}}})

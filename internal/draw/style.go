@@ -14,6 +14,10 @@ const (
 	switchStyle
 	askStyle
 	sleepStyle
+	waitStyle
+	childStyle
+	finalizeStyle
+	renewalStyle
 	outcomeStyle
 	negativeStyle
 	startStyle
@@ -24,6 +28,8 @@ const (
 
 func styleOf(n *graph.Node) style {
 	switch {
+	case n.Child != nil:
+		return childStyle
 	case n.Kind == graph.Once:
 		return onceStyle
 	case n.Kind == graph.Idempotent:
@@ -38,6 +44,12 @@ func styleOf(n *graph.Node) style {
 		return askStyle
 	case n.Kind == graph.Sleep:
 		return sleepStyle
+	case n.Kind == graph.Wait:
+		return waitStyle
+	case n.Kind == graph.Finalize:
+		return finalizeStyle
+	case n.Renews:
+		return renewalStyle
 	case n.Negative:
 		return negativeStyle
 	case n.Kind == graph.End:
@@ -81,6 +93,10 @@ func (s style) look() look {
 		switchStyle:   {"switch", hexagon, "#fef9c3", "#a16207"},
 		askStyle:      {"request", slanted, "#dbeafe", "#1d4ed8"},
 		sleepStyle:    {"sleep", rounded, "#cffafe", "#0e7490"},
+		waitStyle:     {"wait", slanted, "#cffafe", "#0e7490"},
+		childStyle:    {"child", doubled, "#e0e7ff", "#4338ca"},
+		finalizeStyle: {"finalize", rectangle, "#dcfce7", "#15803d"},
+		renewalStyle:  {"renewal", pill, "#e0e7ff", "#4338ca"},
 		outcomeStyle:  {"outcome", pill, "#dcfce7", "#15803d"},
 		negativeStyle: {"negative", pill, "#fee2e2", "#b91c1c"},
 		startStyle:    {"start", pill, "#e2e8f0", "#475569"},

@@ -128,6 +128,7 @@ type Child struct {
 	Flow     string `json:"flow"`
 	Detached bool   `json:"detached,omitempty"` // The step does not wait for it.
 	Negative bool   `json:"-"`                  // Its flow has a negative outcome.
+	Graph    *Graph `json:"-"`                  // It is that flow's. A parsed shape has none.
 }
 
 func (c *Child) String() string {
@@ -278,6 +279,20 @@ func (g *Graph) all(yield func(*Node) bool) bool {
 		}
 	}
 	return true
+}
+
+// WithChildren is like [Graph.All], but also yields the nodes of each child flow, after the
+// step that starts it. Each node comes with its path, which for those begins with that step's.
+func (g *Graph) WithChildren(yield func(path string, n *Node) bool) { g.withChildren("", yield) }
+
+func (g *Graph) withChildren(prefix string, yield func(string, *Node) bool) bool {
+	return g.all(func(n *Node) bool {
+		path := prefix + n.Path()
+		if !yield(path, n) {
+			return false
+		}
+		return n.Child == nil || n.Child.Graph == nil || n.Child.Graph.withChildren(path+"/", yield)
+	})
 }
 
 // Find returns the first node at any depth that matches, or nil.

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/reins/reins"
+	"github.com/reins/reins/internal/sibling"
 )
 
 // Pauses reports whether an event of this kind leaves its run waiting, delayed or parked.
@@ -54,17 +55,19 @@ func EndsAttempt(kind reins.EventKind) bool {
 }
 
 // IsDecision reports whether an event is a person's vote, answer, resolution,
-// retry or cancel. The requester that a run's start names has decided nothing.
-func IsDecision(e reins.Event) bool { return e.Decision != nil && e.Kind != reins.RunStarted }
+// retry, migration or cancel. A run's requester and an event's sender have decided nothing.
+func IsDecision(e reins.Event) bool {
+	return e.Decision != nil && e.Kind != reins.RunStarted && e.Kind != reins.EventReceived && e.Kind != reins.EventRefused
+}
 
 // IsComplete reports whether an event has the fields that its kind promises.
 // Readers rely on those fields, so check any event that comes from a file.
 func IsComplete(e reins.Event) bool {
 	switch e.Kind {
 	case reins.RunParked, reins.RunDelayed, reins.Delayed, reins.RunFailed, reins.RunCancelled, reins.Resolved,
-		reins.StepFailed, reins.CallFailed, reins.UndoFailed, reins.Retrying, reins.InDoubt:
+		reins.StepFailed, reins.CallFailed, reins.UndoFailed, reins.Retrying, reins.InDoubt, reins.EventRefused:
 		return e.Err != nil
-	case reins.RequestVoted:
+	case reins.RequestVoted, reins.EventReceived, reins.RunMigrated:
 		return e.Decision != nil
 	default:
 		return true
@@ -76,6 +79,23 @@ func Value(e reins.Event) json.RawMessage {
 	value, _ := e.JSON() // A stored value is JSON already, so this cannot fail.
 	return value
 }
+
+// Arm returns the arm on which an event ends a switch, a request or a wait, or the index of
+// the contender that has won a race. For any other event it returns nothing.
+func Arm(e reins.Event) string {
+	switch e.Kind {
+	case reins.ArmTaken, reins.RequestClosed, reins.RaceWon:
+		return e.Name
+	case reins.EventReceived:
+		return "received"
+	case reins.WaitExpired:
+		return "expired"
+	default:
+		return ""
+	}
+}
+
+func hidden(e reins.Event) sibling.Hidden { return reins.Internal(sibling.Key{}).Hidden(e) }
 
 // Each yields a list of events in the form that [reins.Engine.Events] has.
 func Each(events []reins.Event) iter.Seq2[reins.Event, error] {

@@ -3,6 +3,7 @@ package runview
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -26,6 +27,8 @@ type replay struct {
 	route   Route
 	target  string
 
+	// converted holds the values that migrations have given to events, by their index.
+	converted map[int]json.RawMessage
 	// items holds, for each map, how many items must open if its list is unknown:
 	// enough to reach the target and every failure.
 	items map[string]int
@@ -43,7 +46,7 @@ func scheduledInput(g *graph.Graph, events []reins.Event, target string) json.Ra
 	for n := range g.All {
 		n.Concurrency = math.MaxInt // An item that never finished must not hold up the next.
 	}
-	r := replay{events: events, target: target, items: map[string]int{}, winners: map[string]string{}}
+	r := replay{events: events, target: target, items: map[string]int{}, winners: map[string]string{}, converted: map[int]json.RawMessage{}}
 	r.route.reserve(len(events) / 2) // Most steps have two events.
 	for outer := range address.Segments(target) {
 		if n := g.At(outer.Address); n != nil && n.Kind == graph.Race && outer.Index >= 0 {
@@ -52,6 +55,7 @@ func scheduledInput(g *graph.Graph, events []reins.Event, target string) json.Ra
 	}
 	for _, e := range events {
 		r.route.Add(e)
+		maps.Copy(r.converted, hidden(e).Converted)
 		if e.Kind == reins.StepFailed || e.Address == target {
 			for outer := range address.Segments(e.Address) {
 				r.items[outer.Address] = max(r.items[outer.Address], outer.Index+1)
@@ -60,12 +64,20 @@ func scheduledInput(g *graph.Graph, events []reins.Event, target string) json.Ra
 	}
 	for _, guess := range []bool{false, true} {
 		r.machine, r.guess = new(machine.Machine), guess
-		r.machine.Start(g, true, Value(events[0]))
+		r.machine.Start(g, true, r.value(events[0]))
 		if t := r.run(); t != nil {
 			return inputOf(t)
 		}
 	}
 	return nil
+}
+
+// value returns an event's value as the target's version of the flow had it.
+func (r *replay) value(e reins.Event) json.RawMessage {
+	if converted, ok := r.converted[e.Index]; ok {
+		return converted
+	}
+	return Value(e)
 }
 
 // run returns the target's task, or nil if the scheduler does not come to it.
@@ -113,7 +125,7 @@ func (r *replay) isInLoser(at string) bool {
 	return false
 }
 
-// perform gives a step, switch, request or sleep its recorded result.
+// perform gives a step, switch, request, wait or sleep its recorded result.
 func (r *replay) perform(t *machine.Task, at string) {
 	index := r.route.Step(at).Result
 	if index == 0 {
@@ -121,16 +133,21 @@ func (r *replay) perform(t *machine.Task, at string) {
 		return
 	}
 	e := r.events[index-1]
-	port := slices.Index(t.Node.Ports, e.Name)
+	port := slices.Index(t.Node.Ports, Arm(e))
 	switch {
 	case e.Kind == reins.StepFinished:
-		r.machine.Finish(t, machine.Result{Value: Value(e)})
+		r.machine.Finish(t, machine.Result{Value: r.value(e)})
 	case e.Kind == reins.StepFailed && t.Node.Catches():
 		r.catch(t, e.Err)
 	case e.Kind == reins.StepFailed:
 		r.unfinished = append(r.unfinished, failure{task: t, err: e.Err, index: index})
+	case e.Kind == reins.EventReceived && inputOf(t) == nil:
+		r.machine.Finish(t, machine.Result{Port: port, Value: unknown})
+	case e.Kind == reins.EventReceived:
+		received := reins.Received[any, any]{Input: t.Input(), Event: r.value(e), ID: e.Message, Sent: hidden(e).Sent}
+		r.machine.Finish(t, machine.Result{Port: port, Value: encode(received)})
 	case t.Node.Kind == graph.Request && port == 0 && e.Decision != nil:
-		answered := reins.Answered[any, any]{Input: t.Input(), Answer: Value(e), Decision: *e.Decision}
+		answered := reins.Answered[any, any]{Input: t.Input(), Answer: r.value(e), Decision: *e.Decision}
 		r.machine.Finish(t, machine.Result{Value: encode(answered)})
 	default:
 		r.machine.Finish(t, machine.Result{Port: port, Value: t.Input()})

@@ -20,14 +20,14 @@ const (
 	Stopped // Its result was no longer wanted.
 	Finished
 	Running
-	Waiting // It waits for an answer, a timer, a retry or a person.
+	Waiting // It waits for an answer, an event, a child, a timer, a retry or a person.
 	Failed  // Under Try, it has taken the arm "failed".
 )
 
-// A Step is what the events say of the step, switch, request, sleep or race at one address.
+// A Step is what the events say of the step, switch, request, wait, sleep or race at one address.
 type Step struct {
 	State State
-	// Arm is the arm on which a switch or a request finished, or the index of a race's winner.
+	// Arm is the arm on which a switch, a request or a wait finished, or the index of a race's winner.
 	Arm string
 	// Result is the index of the latest event that gave the step's result or
 	// failure, or 0 if there is none. A later state does not clear it.
@@ -51,17 +51,17 @@ func (r *Route) Add(e reins.Event) {
 	switch e.Kind {
 	case reins.StepStarted:
 		r.set(e.Address, Step{State: Running})
-	case reins.StepFinished, reins.TimerFired:
+	case reins.StepFinished, reins.TimerFired, reins.Finalized:
 		r.set(e.Address, Step{State: Finished, Result: e.Index})
-	case reins.ArmTaken, reins.RequestClosed, reins.RaceWon:
-		r.set(e.Address, Step{State: Finished, Arm: e.Name, Result: e.Index})
+	case reins.ArmTaken, reins.RequestClosed, reins.RaceWon, reins.EventReceived, reins.WaitExpired:
+		r.set(e.Address, Step{State: Finished, Arm: Arm(e), Result: e.Index})
 	case reins.StepFailed:
 		r.set(e.Address, Step{State: Failed, Result: e.Index})
 	case reins.Skipped:
 		r.set(e.Address, Step{State: Skipped})
-	case reins.Stopped, reins.RequestDropped:
+	case reins.Stopped, reins.RequestDropped, reins.WaitDropped:
 		r.set(e.Address, Step{State: Stopped})
-	case reins.RequestOpened, reins.TimerSet, reins.Retrying, reins.InDoubt, reins.Suspended, reins.Delayed:
+	case reins.RequestOpened, reins.WaitOpened, reins.TimerSet, reins.Retrying, reins.InDoubt, reins.Suspended, reins.Delayed:
 		r.set(e.Address, Step{State: Waiting})
 	case reins.RunParked, reins.RunDelayed:
 		r.set(e.Err.Address, Step{State: Waiting})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 	"sync"
 	"testing"
 
@@ -143,5 +144,50 @@ func TestAnInputIsWhatTheStepWasGivenOrElseIsLeftOut(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestValuesHaveTheFormThatTheyHadOnEachSideOfAMigration(t *testing.T) {
+	type before struct{ Cents int }
+	type after struct{ Amount int }
+	const payments reins.Mailbox[string] = "payment"
+	given := &inputs{}
+	first := must(reins.Build("flow", 1, func(in reins.Wire[before], end *reins.Ends[int]) {
+		opened := reins.Keep(in, then(given, in, "open"), func(b before, _ int) (before, error) { return b, nil })
+		received, expired := reins.Wait(opened, "due", payments, reins.Match[before]{Key: func(before) string { return "k" }})
+		end.Add("paid", then(given, received, "book"))
+		end.Add("unpaid", then(given, expired, "remind"))
+	}))
+	second := must(reins.Build("flow", 2, func(in reins.Wire[after], end *reins.Ends[int]) {
+		opened := then(given, reins.Derive(in, func(a after) (int, error) { return a.Amount, nil }), "open")
+		received, expired := reins.Wait(reins.Join(in, opened), "due", payments, reins.Match[reins.Pair[after, int]]{Key: func(reins.Pair[after, int]) string { return "k" }})
+		booked := reins.Finalize(then(given, received, "book"), "stands")
+		end.Add("paid", then(given, booked, "thank"))
+		end.Add("unpaid", then(given, expired, "remind"))
+	}))
+	ctx := t.Context()
+	engine := must(reins.NewEngine(reins.Config{Journal: journal.InMemory(), Flows: []reins.AnyFlow{first, second}}))
+	res, _ := first.Run(ctx, engine, before{Cents: 9}, nil)
+	rename := reins.Convert(func(b before) (after, error) { return after{Amount: b.Cents}, nil })
+	must(engine.Migrate(ctx, res.Run, reins.Migration{To: second, Convert: []reins.Conversion{rename}}))
+	must(payments.Send(ctx, engine, "k", "evt-1", "card"))
+	var events []reins.Event
+	for e, err := range engine.Events(ctx, res.Run, reins.Watch{}) {
+		events = append(events, must(e, err))
+	}
+
+	booked, _ := given.Load("book")
+	_, event, _ := strings.Cut(booked.(string), `,"event"`)
+	for at, want := range map[string][2]string{
+		"open":   {`{"Cents":9}`, "1"},
+		"book":   {`{"input":[{"Amount":9},1],"event"` + event, "1"},
+		"stands": {"1", ""},
+		"thank":  {"1", "1"},
+		"due":    {"", `"card"`}, // It began with a derived value.
+	} {
+		in, out, err := runview.Values(second.Shape(), events, at)
+		if got := [2]string{string(in), string(out)}; err != nil || got != want {
+			t.Errorf("%s has the values %q (%v), want %q", at, got, err, want)
+		}
 	}
 }

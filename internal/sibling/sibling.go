@@ -3,7 +3,11 @@
 // The hooks are no part of the public API, and may change in any release.
 package sibling
 
-import "context"
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
 
 // A Key opens reins.Internal. No other module can name the type or make one.
 type Key struct{ _ struct{} }
@@ -43,6 +47,17 @@ type Moment[Event, Invocation, Interceptor any] struct {
 	Redo func(Interceptor) Event
 	// Use has the run go on with the result and writes of an event from Redo.
 	Use func(finished Event)
+}
+
+// Hidden is what an event has beyond its public fields, for a reader that works out the
+// values on a run's wires.
+type Hidden struct {
+	// Sent is when a received event reached the store.
+	Sent time.Time
+	// Converted has the values that a migration gives to earlier events, by their index.
+	Converted map[int]json.RawMessage
+	// ShapeBefore is the shape that the run had until a migration. Only Engine.Events gives it.
+	ShapeBefore json.RawMessage
 }
 
 // A TraceFunc says where the call of ctx is in a trace, for a run of a flow.
