@@ -3,6 +3,10 @@ package server
 import (
 	"context"
 	"errors"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/internal/inflight"
+	"github.com/reins/reins/internal/sibling"
 )
 
 // Accept is [Server.Start] for work that nobody will send again, such as a
@@ -28,4 +32,42 @@ func (s *Server) Accept(ctx context.Context, sub Submission) (run string, existi
 		return "", false, err
 	}
 	return info.Run, existing, nil
+}
+
+// AcceptEvent is [reins.Engine.Send] for an event that nobody will send again. It returns
+// as soon as the event is on disk, and stores it even if the server is stopping.
+func (s *Server) AcceptEvent(ctx context.Context, m reins.Message) error {
+	hold := s.memory.Open(inflight.Deciding, anonymous)
+	defer hold.Release()
+	ctx, halt := context.WithCancel(inflight.With(context.WithoutCancel(ctx), hold))
+	defer halt()
+	// A failure after the event is stored is not the sender's, so send only logs that.
+	send := func(ctx context.Context, onStored func()) error {
+		stored := false
+		options := sibling.Options{OnStored: func() {
+			stored = true
+			onStored()
+		}}
+		_, err := reins.Internal(sibling.Key{}).WithOptions(s.engine, options).Send(ctx, m)
+		if !stored {
+			return err
+		}
+		if ctx.Err() == nil {
+			s.logError("the run of an event was cut off", err)
+		}
+		return nil
+	}
+	j, err := s.jobs.start(ctx, func(ctx context.Context, j *job) (*reins.Info, error) {
+		return nil, send(ctx, func() { j.markStored("", false) })
+	})
+	if err != nil { // The server is stopping, so the event's run is left for the next one.
+		return send(ctx, halt)
+	}
+	defer s.jobs.abandon(j, receiptGrace)
+	select {
+	case <-j.stored:
+		return nil
+	case <-j.done:
+		return j.err
+	}
 }

@@ -85,6 +85,13 @@ func (s *Server) defaultStart(flow Flow) startFunc {
 				return nil, false, reins.Errorf(reins.ErrInvalid, "%w", err)
 			}
 		}
+		if sub.Options.Message != nil {
+			name, err := flow.UniqueOf(sub.Input)
+			if err != nil {
+				return nil, false, err
+			}
+			sub.Options.Unique = cmp.Or(name, sub.Options.Unique)
+		}
 		started, err := s.engine.Start(ctx, flow.AnyFlow, sub.Input, &sub.Options)
 		if err != nil {
 			return nil, false, err

@@ -38,27 +38,29 @@ func (c Cron) Check() error {
 	switch {
 	case c.Name == "":
 		return errors.New("it has no name")
+	case c.Flow == "":
+		return errNoFlow
 	case c.CatchUp < 0:
 		return errors.New("the time to catch up in is negative")
 	case (c.Input == nil) == (c.File == ""):
 		return errors.New("give an input or a file, and not both")
 	}
-	if _, _, err := c.input(); err != nil {
+	if _, err := c.submission(); err != nil {
 		return err
 	}
 	_, err := parseSchedule(c.Schedule, c.Zone)
 	return err
 }
 
-func (c Cron) input() (file string, data []byte, err error) {
-	if c.File == "" {
-		return "", c.Input, nil
+func (c Cron) submission() (sub server.Submission, err error) {
+	sub = server.Submission{Flow: c.Flow, Input: c.Input, File: c.File}
+	if c.File != "" {
+		sub.Input, err = os.ReadFile(c.File)
 	}
-	data, err = os.ReadFile(c.File)
-	return c.File, data, err
+	return sub, err
 }
 
-func (c Cron) about() (name, flow string) { return "cron:" + c.Name, c.Flow }
+func (c Cron) about() (name, flow, hook string) { return "cron:" + c.Name, c.Flow, "" }
 
 func (c Cron) add(config *server.Config, s *starter) {
 	next, _ := parseSchedule(c.Schedule, c.Zone) // Check has accepted the schedule.
@@ -84,7 +86,7 @@ func (c Cron) add(config *server.Config, s *starter) {
 			for later := next(due); !later.After(now); later = next(due) {
 				due = later
 			}
-			_, _, err := s.once(ctx, strconv.FormatInt(due.Unix(), 10), "due at "+due.Format(time.RFC3339), c.input)
+			_, _, err := s.once(ctx, strconv.FormatInt(due.Unix(), 10), "due at "+due.Format(time.RFC3339), c.submission)
 			return err
 		},
 	})

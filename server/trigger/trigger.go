@@ -15,14 +15,18 @@ import (
 	"github.com/reins/reins/server"
 )
 
-// A Trigger is a [GitHub] or a [Cron].
+// A Trigger is a [Webhook], a [GitHub] or a [Cron].
 type Trigger interface {
 	// Check says what is wrong with the trigger, if anything.
 	Check() error
 
-	about() (name, flow string)
+	// about returns the trigger's name, its flow if it always starts the same one, and its
+	// name under /hooks/ if it has one.
+	about() (name, flow, hook string)
 	add(*server.Config, *starter)
 }
+
+var errNoFlow = errors.New("it names no flow")
 
 // NewServer is [server.New] for a server with some triggers.
 func NewServer(c server.Config, triggers ...Trigger) (*server.Server, error) {
@@ -32,16 +36,18 @@ func NewServer(c server.Config, triggers ...Trigger) (*server.Server, error) {
 	}
 	starters := map[string]*starter{}
 	for _, t := range triggers {
-		name, flow := t.about()
+		name, flow, hook := t.about()
 		switch err := t.Check(); {
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", name, err)
 		case starters[name] != nil:
 			return nil, fmt.Errorf("%s is given twice", name)
-		case c.Engine != nil && !offers(c, flow):
+		case hook != "" && c.Hooks[hook] != nil:
+			return nil, fmt.Errorf("%s: something else is served at /hooks/%s", name, hook)
+		case c.Engine != nil && flow != "" && !offers(c, flow):
 			return nil, fmt.Errorf("%s: the server has no flow %q", name, flow)
 		}
-		starters[name] = &starter{name: name, flow: flow, log: cmp.Or(c.Log, slog.Default())}
+		starters[name] = &starter{name: name, log: cmp.Or(c.Log, slog.Default())}
 		if c.Engine != nil {
 			starters[name].journal = c.Engine.Journal()
 		}
@@ -66,7 +72,7 @@ func offers(c server.Config, flow string) bool {
 type nameKey struct{}
 
 // Name returns, in a [server.Flow]'s Start, the trigger that is starting the run,
-// such as "github" or "cron:nightly". For a caller's run it is "".
+// such as "github", "webhook:stripe" or "cron:nightly". For a caller's run it is "".
 func Name(ctx context.Context) string {
 	name, _ := ctx.Value(nameKey{}).(string)
 	return name
@@ -79,25 +85,33 @@ func Requester(name, reason string) reins.Decision {
 
 // A starter starts one trigger's runs.
 type starter struct {
-	name, flow string
-	server     *server.Server
-	journal    *journal.Journal
-	log        *slog.Logger
+	name    string
+	server  *server.Server
+	journal *journal.Journal
+	log     *slog.Logger
+}
+
+// idOf returns the id of the run or the event that a key stands for.
+func (s *starter) idOf(key string) string { return s.server.RunID("trigger "+s.name, key) }
+
+// accept stores a run in the trigger's name.
+func (s *starter) accept(ctx context.Context, sub server.Submission) (run string, existing bool, _ error) {
+	return s.server.Accept(context.WithValue(ctx, nameKey{}, s.name), sub)
 }
 
 // once stores the run for a key, unless there is one, even with another input or since erased.
-func (s *starter) once(ctx context.Context, key, reason string, input func() (file string, data []byte, err error)) (run string, existing bool, err error) {
-	ctx = context.WithValue(context.WithoutCancel(ctx), nameKey{}, s.name)
-	id := s.server.RunID("trigger "+s.name, key)
+func (s *starter) once(ctx context.Context, key, reason string, submission func() (server.Submission, error)) (run string, existing bool, err error) {
+	ctx = context.WithoutCancel(ctx)
+	id := s.idOf(key)
 	if _, err := s.journal.Store().Run(ctx, id); !errors.Is(err, journal.ErrNotFound) {
 		return id, true, err
 	}
-	sub := server.Submission{Flow: s.flow, Options: reins.RunOptions{ID: id, Requester: Requester(s.name, reason)}}
-	sub.File, sub.Input, err = input()
+	sub, err := submission()
 	if err != nil {
 		return "", false, err
 	}
-	run, existing, err = s.server.Accept(ctx, sub)
+	sub.Options.ID, sub.Options.Requester = id, Requester(s.name, reason)
+	run, existing, err = s.accept(ctx, sub)
 	if errors.Is(err, reins.ErrIDTaken) {
 		return id, true, nil // Another server has just stored the run.
 	}

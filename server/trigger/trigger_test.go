@@ -5,10 +5,12 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net/http/httptest"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +23,11 @@ import (
 	"github.com/reins/reins/server"
 	"github.com/reins/reins/server/trigger"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // The command line may override it.
+	os.Exit(m.Run())
+}
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -37,13 +44,19 @@ type store struct {
 
 func newStore() store { return store{journal.NewMemory(), journal.NewKey()} }
 
-func (st store) engine() *reins.Engine {
+func (st store) engine() *reins.Engine { return st.engineOn(st.Connect()) }
+
+func (st store) engineOn(connection journal.Store) *reins.Engine {
 	flow := must(reins.Build("echo", 1, func(in reins.Wire[json.RawMessage], end *reins.Ends[json.RawMessage]) { end.Add("done", in) }))
-	return must(reins.NewEngine(reins.Config{Journal: must(journal.Open(context.Background(), st.Connect(), st.key)), Flows: []reins.AnyFlow{flow}}))
+	return must(reins.NewEngine(reins.Config{Journal: must(journal.Open(context.Background(), connection, st.key)), Flows: []reins.AnyFlow{flow}}))
 }
 
 func (st store) serve(t trigger.Trigger) (_ *server.Server, stop func()) {
-	s := must(trigger.NewServer(server.Config{Engine: st.engine(), Log: slog.New(slog.DiscardHandler)}, t))
+	return serveEngine(st.engine(), t)
+}
+
+func serveEngine(e *reins.Engine, t trigger.Trigger) (_ *server.Server, stop func()) {
+	s := must(trigger.NewServer(server.Config{Engine: e, Log: slog.New(slog.DiscardHandler)}, t))
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { s.Run(ctx) })
