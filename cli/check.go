@@ -92,6 +92,7 @@ func (c *checkup) run(ctx context.Context, live bool) {
 			c.fault(flow.Name, c.flow(flow))
 		}
 	}
+	c.summary = append(c.summary, serve.DescribeWebhooks(c.set)...)
 	c.contracts(ctx, live)
 	c.fault("", c.runs(ctx))
 }

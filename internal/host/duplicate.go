@@ -25,11 +25,15 @@ func (l *Launcher) Start(ctx context.Context, in kit.Input, o reins.RunOptions, 
 	if strings.Contains(strings.ToLower(o.ID), ForkMark) {
 		return Result{}, reins.Errorf(reins.ErrInvalid, "the id %q would pass for a fork's, whose effects an approver may take to be stubbed; choose another", o.ID)
 	}
-	var err error
-	o.Unique, err = l.uniqueName(in)
+	name, err := l.uniqueName(in)
 	if err != nil {
 		return Result{}, err
 	}
+	if o.Message != nil { // Only the store can choose between sending and starting, in one write.
+		o.Unique = cmp.Or(name, o.Unique)
+		return l.launch(ctx, in, o, caller)
+	}
+	o.Unique = name
 	contested, err := l.isContested(ctx, o)
 	if err != nil {
 		return Result{}, err

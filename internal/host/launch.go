@@ -73,10 +73,13 @@ func (h *Host) CheckModel(s *settings.File) error {
 }
 
 // Options returns those of a run that a caller asks for. Of what is asked, it takes
-// the ID, Again, Centre and Requester.
+// the ID, Again, Centre and Requester, and a Message with the Unique name that goes with it.
 func (l *Launcher) Options(asked reins.RunOptions) (o reins.RunOptions, err error) {
 	o = l.options
 	o.ID, o.Again, o.Requester = asked.ID, asked.Again, asked.Requester
+	if asked.Message != nil {
+		o.Message, o.Unique = asked.Message, asked.Unique
+	}
 	o.Centre, o.Budget.Daily, err = l.Settings.Centre(l.Flow.Name(), asked.Centre)
 	return o, err
 }
@@ -110,7 +113,7 @@ func (l *Launcher) launch(ctx context.Context, in kit.Input, o reins.RunOptions,
 	}
 	if caller.Stored != nil {
 		existing := started.Earlier > 0
-		if !existing || started.ID == o.ID { // Any other run must first be judged as a duplicate.
+		if !existing || started.ID == o.ID || o.Message != nil { // Any other run must first be judged as a duplicate.
 			caller.Stored(started.ID, existing)
 		}
 		info, err := started.Info(ctx)

@@ -71,7 +71,8 @@ type Triggers struct {
 		Every string `yaml:"every,shorthand"`
 		Flow  string `yaml:"flow"`
 	} `yaml:"imap"`
-	Cron map[string]Cron `yaml:"cron"` // by name
+	Cron     map[string]Cron    `yaml:"cron"`     // by name
+	Webhooks map[string]Webhook `yaml:"webhooks"` // by name
 }
 
 // Cron is one schedule.

@@ -45,6 +45,10 @@ func checkTriggers(h *host.Host, s *settings.File) error {
 		_, err := declaredHook(h, s)
 		errs = append(errs, err)
 	}
+	for _, name := range webhookNames(s) {
+		_, err := declaredWebhook(h, s, name)
+		errs = append(errs, err)
+	}
 	for _, name := range slices.Sorted(maps.Keys(set.Cron)) {
 		_, err := declaredCron(h, s, name)
 		errs = append(errs, err)
@@ -62,6 +66,13 @@ func (sv *service) triggers(s *settings.File) (all []trigger.Trigger, polls []se
 	set := s.Server.Triggers
 	if set.GitHub != nil {
 		hook, err := sv.githubTrigger(s)
+		if err != nil {
+			return nil, nil, err
+		}
+		all = append(all, hook)
+	}
+	for _, name := range webhookNames(s) {
+		hook, err := sv.webhookTrigger(s, name)
 		if err != nil {
 			return nil, nil, err
 		}
