@@ -263,6 +263,9 @@ func (r *run) issue(t *machine.Task) {
 	w := r.launcher.newWork()
 	w.run, w.task, w.kind = r, t, t.Node.Kind
 	w.def, w.in = codeOf(t.Node).step, t.Input()
+	if ask := codeOf(t.Node).ask; ask != nil && ask.shared {
+		w.in = w.input()
+	}
 	t.Work = w
 	if r.isRecording() {
 		w.address = t.Address()

@@ -155,7 +155,7 @@ func (r *run) receiveMessage(s journal.Signal, m message) {
 // beginRequest opens the request of a node. Its error fails the node.
 func (r *run) beginRequest(w *work) error {
 	def, at := codeOf(w.task.Node).ask, now()
-	deadline, err := def.deadline(w.in, at)
+	deadline, err := def.deadline(w.task.Input(), at)
 	if err != nil {
 		return err
 	}

@@ -39,6 +39,7 @@ type askDef struct {
 	deadline deadlineFunc
 	describe func(any) string
 	evidence reflect.Type // It is nil for the approval of a call, whose input is checked as it is made.
+	shared   bool         // The wire's value is shared, and only its JSON is the evidence.
 
 	// Only a request has these, since an approval has no answer but its arm.
 	answer reflect.Type
@@ -102,16 +103,30 @@ func addApproval[T any](site string, w Wire[T], name string, approval Approval, 
 
 func addAsk[T any](site string, w Wire[T], name string, kind graph.Kind, ask Ask, until func(T) time.Time, arms ...string) *graph.Node {
 	b := w.builder(site)
-	checkRecorded[T](b, site, "the evidence")
+	shared := isSharedEvidence[T]()
+	if !shared {
+		checkRecorded[T](b, site, "the evidence")
+	}
 	if ask.Role != "" {
 		b.checkName(site, "a role", ask.Role)
 	}
 	if err := ask.Need.Check(kind == graph.Approval); err != nil {
 		b.fault(site, "%s %q cannot be decided: %v", kind, name, err)
 	}
-	def := &askDef{role: ask.Role, need: ask.Need, describe: describer[T](), evidence: reflect.TypeFor[T]()}
+	def := &askDef{role: ask.Role, need: ask.Need, describe: describer[T](), evidence: reflect.TypeFor[T](), shared: shared}
 	def.deadline = checkedDeadline(b, site, fmt.Sprintf("%s %q", kind, name), ask.Deadline, until)
 	return w.feed(site, &graph.Node{Name: name, Kind: kind, Ports: arms, Role: ask.Role, Code: &code{ask: def}})
+}
+
+// isSharedEvidence reports whether T is a [sharedValue] that can be read back from its
+// JSON. That JSON is shown and recorded, while the deadline comes from the whole value.
+// So a flow file's request can have a deadline that is no part of its evidence.
+func isSharedEvidence[T any]() bool {
+	_, ok := any(new(T)).(interface {
+		sharedValue
+		json.Unmarshaler
+	})
+	return ok
 }
 
 // A namedNeed is what the code asks of a request's deciders.

@@ -36,6 +36,9 @@ type Match[T any] struct {
 	Role string
 	// Schema is the payload's JSON Schema in place of its type's.
 	Schema string
+	// Admit, if set, is given each payload that fits the schema. It returns the form that the
+	// journal keeps, or says why the payload is refused. It must do no I/O.
+	Admit func(payload json.RawMessage) (json.RawMessage, error)
 }
 
 // Received is a wire's value with the event that a [Wait] took for it.
@@ -52,6 +55,7 @@ type waitDef struct {
 	deadline deadlineFunc
 	payload  reflect.Type // It is nil if only the journal's record of the wait is known.
 	schema   json.RawMessage
+	admit    func(json.RawMessage) (json.RawMessage, error)
 	pair     func(in any, payload encoded, id string, sent time.Time) (any, error)
 }
 
@@ -69,7 +73,7 @@ func Wait[T, E any](w Wire[T], name string, mailbox Mailbox[E], m Match[T]) (rec
 	if m.Role != "" {
 		b.checkName(site, "a role", m.Role)
 	}
-	def := &waitDef{role: m.Role, key: fromValue(m.Key), payload: reflect.TypeFor[E]()}
+	def := &waitDef{role: m.Role, key: fromValue(m.Key), payload: reflect.TypeFor[E](), admit: m.Admit}
 	def.deadline = checkedDeadline(b, site, fmt.Sprintf("wait %q", name), m.Deadline, m.Until)
 	def.schema = b.schemaFor(site, fmt.Sprintf("the event of %q", name), def.payload, m.Schema)
 	carry := carrier[Received[T, E]]()
@@ -91,9 +95,16 @@ func Wait[T, E any](w Wire[T], name string, mailbox Mailbox[E], m Match[T]) (rec
 }
 
 // accept returns a payload as the journal keeps it, or says why it does not fit.
-func (d *waitDef) accept(payload json.RawMessage) (encoded, error) {
+func (d *waitDef) accept(payload json.RawMessage) (_ encoded, err error) {
+	defer recovered(&err)
 	if err := schema.Check(d.schema, payload); err != nil || d.payload == nil {
 		return nil, err
+	}
+	if d.admit != nil {
+		payload, err = d.admit(payload)
+		if err != nil {
+			return nil, err
+		}
 	}
 	return conform(d.payload, payload)
 }
