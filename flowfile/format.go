@@ -2,6 +2,7 @@ package flowfile
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -93,6 +94,7 @@ type stepSpec struct {
 
 	Approve  *requestSpec `yaml:"approve" doc:"Wait for a person's yes or no"`
 	Request  *requestSpec `yaml:"request" doc:"Wait for a typed answer"`
+	Wait     *waitSpec    `yaml:"wait" doc:"Wait for an event from outside, such as a webhook"`
 	Sleep    *sleepSpec   `yaml:"sleep" doc:"A durable timer"`
 	Switch   []armSpec    `yaml:"switch" doc:"Take the first arm whose condition holds"`
 	Parallel []branch     `yaml:"parallel" doc:"Run branches at once, and wait for all"`
@@ -190,15 +192,27 @@ type toolSpec struct {
 }
 
 type requestSpec struct {
-	Role         scalar        `yaml:"role,shorthand" doc:"Of those who may decide; approver by default"`
-	Deadline     duration      `yaml:"deadline" doc:"72h by default"`
+	Role         scalar `yaml:"role,shorthand" doc:"Of those who may decide; approver by default"`
+	deadlineSpec `yaml:",inline"`
 	Approvers    textfile.List `yaml:"approvers" doc:"The only people who may decide"`
 	People       count         `yaml:"people" doc:"How many must approve"`
 	NotRequester bool          `yaml:"not_requester" doc:"Whoever started the run may not say yes"`
 }
 
+type deadlineSpec struct {
+	Deadline delay     `yaml:"deadline" doc:"A duration, 72h by default, or an expression that gives a duration or a time"`
+	Until    yaml.Node `yaml:"until" doc:"A time such as 2030-01-31T09:00:00Z, in place of deadline"`
+}
+
+type waitSpec struct {
+	Event        scalar `yaml:"event" need:"" doc:"The event's name, which all flows share"`
+	Key          scalar `yaml:"key" need:"" doc:"Which event of that name, such as ${input.id}"`
+	Role         scalar `yaml:"role" doc:"Of those who may send it; sender by default"`
+	deadlineSpec `yaml:",inline"`
+}
+
 type sleepSpec struct {
-	For   duration  `yaml:"for,shorthand"`
+	For   delay     `yaml:"for,shorthand" doc:"A duration, or an expression that gives a duration or a time"`
 	Until yaml.Node `yaml:"until" doc:"A time such as 2030-01-31T09:00:00Z"`
 }
 
@@ -284,6 +298,24 @@ type duration struct{ time.Duration }
 
 func (d *duration) UnmarshalText(text []byte) (err error) {
 	d.Duration, err = textfile.ParseDuration(string(text))
+	return err
+}
+
+// A delay is a fixed duration, or else a template that gives a duration or a time.
+type delay struct {
+	fixed    time.Duration
+	template yaml.Node
+}
+
+func (d *delay) UnmarshalYAML(n *yaml.Node) (err error) {
+	if n.Kind != yaml.ScalarNode {
+		return errors.New("expected a duration such as 72h, or an expression in quotes")
+	}
+	if _, isTime := parseTime(n.Value); isTime || strings.Contains(n.Value, "${") {
+		d.template = *n
+		return nil
+	}
+	d.fixed, err = textfile.ParseDuration(n.Value)
 	return err
 }
 

@@ -114,7 +114,7 @@ func (c *compiler) tool(s *toolSpec, at cursor) []agent.Tool {
 	}
 	var approval *reins.Approval
 	if textfile.Get(&s.Self, "approval") != nil { // An empty approval asks for the defaults.
-		approval = new(c.askOf(s.Approval))
+		approval = new(c.fixedAsk(s.Approval))
 	}
 	if isSet(&s.Go.Node) {
 		return c.goTool(s, approval)

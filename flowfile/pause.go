@@ -6,13 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/reins/reins"
 	"github.com/reins/reins/flowfile/internal/data"
 	"github.com/reins/reins/flowfile/internal/expr"
 )
 
+// askOf returns a request's settings, without any deadline that comes from data.
 func (c *compiler) askOf(r *requestSpec) reins.Ask {
 	if r == nil {
 		return reins.Ask{}
@@ -20,7 +19,16 @@ func (c *compiler) askOf(r *requestSpec) reins.Ask {
 	if slices.Contains(strings.Fields("true false yes no"), strings.ToLower(r.Role.Value)) {
 		c.Errorf(&r.Role.Node, "this names the role of those who decide, such as approver, and is no yes or no")
 	}
-	return reins.Ask{Role: r.Role.Value, Deadline: r.Deadline.Duration, Need: reins.Need{Approvers: r.Approvers, People: int(r.People), NotRequester: r.NotRequester}}
+	c.checkDeadline(&r.deadlineSpec)
+	return reins.Ask{Role: r.Role.Value, Deadline: r.Deadline.fixed, Need: reins.Need{Approvers: r.Approvers, People: int(r.People), NotRequester: r.NotRequester}}
+}
+
+// fixedAsk is [compiler.askOf] for a tool's approval or a pattern's review.
+func (c *compiler) fixedAsk(r *requestSpec) reins.Ask {
+	if r != nil && r.fromData() != nil {
+		c.Errorf(r.fromData(), "here a deadline is a fixed duration, such as 72h; only an approve, request or wait step takes one from data")
+	}
+	return c.askOf(r)
 }
 
 func (c *compiler) evidence(at cursor, s *stepSpec) reins.Wire[Value] {
@@ -28,8 +36,44 @@ func (c *compiler) evidence(at cursor, s *stepSpec) reins.Wire[Value] {
 	return reins.Derive(at.wire, shown.Eval)
 }
 
+// datedEvidence is the evidence of a request whose deadline comes from data. Its JSON,
+// which people are shown and the journal holds, is the evidence alone.
+type datedEvidence struct {
+	Value
+	due deadline
+}
+
+func (datedEvidence) Shared() {}
+
+func (e datedEvidence) deadline() time.Time { return e.due.time() }
+
+func (c *compiler) datedEvidence(at cursor, s *stepSpec, r *requestSpec) reins.Wire[datedEvidence] {
+	shown := c.valueOrLatest(&s.Self, &s.With, at, nil)
+	deadlineIn := c.deadline(&r.deadlineSpec, at.vars)
+	return reins.Derive(at.wire, func(s *expr.Scope) (e datedEvidence, _ error) {
+		v, err := shown.Eval(s)
+		if err != nil {
+			return e, err
+		}
+		text, err := v.MarshalJSON() // Evidence that is too large must fail here, where it can say so.
+		if err != nil {
+			return e, err
+		}
+		due, err := deadlineIn(s)
+		return datedEvidence{Value: data.Raw(text), due: due}, err
+	})
+}
+
 func (c *compiler) approve(at cursor, s *stepSpec) cursor {
-	approved, refused, expired := reins.Approve(c.evidence(at, s), s.Name.Value, c.askOf(s.Approve))
+	if s.Approve == nil || s.Approve.fromData() == nil {
+		approved, refused, expired := reins.Approve(c.evidence(at, s), s.Name.Value, c.askOf(s.Approve))
+		return approvalRoutes(c, at, s, approved, refused, expired)
+	}
+	approved, refused, expired := reins.ApproveUntil(c.datedEvidence(at, s, s.Approve), s.Name.Value, c.askOf(s.Approve), datedEvidence.deadline)
+	return approvalRoutes(c, at, s, approved, refused, expired)
+}
+
+func approvalRoutes[T any](c *compiler, at cursor, s *stepSpec, approved, refused, expired reins.Wire[T]) cursor {
 	return c.routes(s, follow(at, approved), follow(at, refused).exit("refused"), follow(at, expired).exit("expired"))
 }
 
@@ -38,34 +82,27 @@ func (c *compiler) request(at cursor, s *stepSpec) cursor {
 	t := cmp.Or(c.declared(&s.Returns), data.Of(data.Any))
 	ask := c.askOf(s.Request)
 	ask.Schema = string(t.Schema())
-	answered, expired := reins.Request[Value](c.evidence(at, s), s.Name.Value, ask)
-	main := bind(c, at, answered, c.variable(s), t, func(a reins.Answered[Value, Value]) (Value, error) { return a.Answer, nil })
+	if s.Request == nil || s.Request.fromData() == nil {
+		answered, expired := reins.Request[Value](c.evidence(at, s), s.Name.Value, ask)
+		return requestRoutes(c, at, s, t, answered, expired)
+	}
+	answered, expired := reins.RequestUntil[Value](c.datedEvidence(at, s, s.Request), s.Name.Value, ask, datedEvidence.deadline)
+	return requestRoutes(c, at, s, t, answered, expired)
+}
+
+func requestRoutes[T any](c *compiler, at cursor, s *stepSpec, t *data.Type, answered reins.Wire[reins.Answered[T, Value]], expired reins.Wire[T]) cursor {
+	main := bind(c, at, answered, c.variable(s), t, func(a reins.Answered[T, Value]) (Value, error) { return a.Answer, nil })
 	return c.routes(s, main, follow(at, expired).exit("expired"))
 }
 
 func (c *compiler) sleep(at cursor, s *stepSpec) cursor {
-	if isSet(&s.Sleep.Until) == (s.Sleep.For.Duration > 0) && !c.unsound {
+	when := s.Sleep.deadline()
+	if isSet(&when.Until) == when.Deadline.isSet() && !c.unsound {
 		c.Errorf(&s.Self, "a sleep has either a duration or until")
 	}
-	if !isSet(&s.Sleep.Until) {
-		return at.on(reins.Sleep(at.wire, s.Name.Value, s.Sleep.For.Duration))
+	deadlineIn := c.deadline(when, at.vars)
+	if deadlineIn == nil {
+		return at.on(reins.Sleep(at.wire, s.Name.Value, when.Deadline.fixed))
 	}
-	wake := reins.Derive(at.wire, c.instant(&s.Sleep.Until, at.vars))
-	return follow(at, reins.SleepUntil(wake, s.Name.Value, func(t time.Time) time.Time { return t }))
-}
-
-// instant compiles a value that gives a time.
-func (c *compiler) instant(n *yaml.Node, vars *expr.Vars) func(*expr.Scope) (time.Time, error) {
-	value, origin := c.Template(n, vars, data.Of(data.String)), c.Origin(n)
-	return func(s *expr.Scope) (time.Time, error) {
-		v, err := value.Eval(s)
-		if err != nil {
-			return time.Time{}, err
-		}
-		t, err := time.Parse(time.RFC3339, v.String())
-		if err != nil {
-			return t, reins.Errorf(ErrExpression, "%s: the value is not a time such as 2030-01-31T09:00:00Z", origin)
-		}
-		return t, nil
-	}
+	return follow(at, reins.SleepUntil(reins.Derive(at.wire, deadlineIn), s.Name.Value, deadline.time))
 }

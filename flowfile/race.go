@@ -1,6 +1,7 @@
 package flowfile
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -33,7 +34,7 @@ func (c *compiler) race(at cursor, s *stepSpec) cursor {
 	for _, name := range names {
 		steps := new(s.Race[name.Value]).list()
 		r.taken[name.Value] = true
-		r.start.wire = c.checkDeadline(r.start, steps[0])
+		r.start.wire = c.checkPause(r.start, &steps[0])
 		contenders = append(contenders, func(w wire, finish *reins.Finish) { c.contender(r, name, steps, w, finish) })
 	}
 	reins.RaceArms(r.start.wire, s.Name.Value, contenders...)
@@ -65,18 +66,34 @@ func (c *compiler) checkContenders(s *stepSpec, names []*yaml.Node) bool {
 	return sound
 }
 
-// checkDeadline works out, before the race, the time that a contender's first step sleeps
-// until. Within the race a bad time would only put that contender out, and the others
-// would go on with no deadline.
-func (c *compiler) checkDeadline(at cursor, first stepSpec) wire {
-	if first.Sleep == nil || !isSet(&first.Sleep.Until) {
+// checkPause works out, before the race, the time and the key of a contender's first step.
+// Within the race a bad value would only put that contender out, and the others would go
+// on with no deadline, or with no way to hear of an event.
+func (c *compiler) checkPause(at cursor, first *stepSpec) wire {
+	var check func(*expr.Scope) error
+	switch {
+	case first.Sleep != nil:
+		check = errorOf(c.deadline(first.Sleep.deadline(), at.vars))
+	case first.Wait != nil:
+		check = errorOf(c.awaited(first.Wait, at.vars))
+	case first.Approve != nil, first.Request != nil:
+		check = errorOf(c.deadline(&cmp.Or(first.Approve, first.Request).deadlineSpec, at.vars))
+	}
+	if check == nil {
 		return at.wire
 	}
-	until := c.instant(&first.Sleep.Until, at.vars)
-	return reins.Derive(at.wire, func(s *expr.Scope) (*expr.Scope, error) {
-		_, err := until(s)
-		return s, err
-	})
+	return reins.Derive(at.wire, func(s *expr.Scope) (*expr.Scope, error) { return s, check(s) })
+}
+
+// errorOf returns a function that gives only the error of another, or nil if that is nil.
+func errorOf[T any](eval func(*expr.Scope) (T, error)) func(*expr.Scope) error {
+	if eval == nil {
+		return nil
+	}
+	return func(s *expr.Scope) error {
+		_, err := eval(s)
+		return err
+	}
 }
 
 // contender wires one contender. A route in it that ends on an outcome wins the race, and

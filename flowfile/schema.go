@@ -39,6 +39,8 @@ func (d definitions) of(t reflect.Type, tag reflect.StructTag) *jsonschema.Schem
 		return s
 	case reflect.TypeFor[duration]():
 		return &jsonschema.Schema{Type: "string", Pattern: `^(\d+d|([\d.]+(ns|us|ms|s|m|h))+)$`}
+	case reflect.TypeFor[delay]():
+		return anyOf(d.of(reflect.TypeFor[duration](), tag), &jsonschema.Schema{Type: "string", Pattern: `\$\{|^\d{4}-\d\d-\d\dT`})
 	case reflect.TypeFor[rate]():
 		return &jsonschema.Schema{Type: "string", Pattern: ratePattern}
 	case reflect.TypeFor[count]():

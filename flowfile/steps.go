@@ -46,6 +46,7 @@ func stepKinds() []kind {
 	return slices.Concat(actionKinds(), []kind{
 		{"approve", "name on with", (*compiler).approve},
 		{"request", "name as on with returns", (*compiler).request},
+		{"wait", "name as on returns", (*compiler).wait},
 		{"sleep", "name", (*compiler).sleep},
 		{"switch", "name", (*compiler).switchStep},
 		{"parallel", "name on", (*compiler).parallel},

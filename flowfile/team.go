@@ -86,6 +86,6 @@ func (p patternCompiler) magentic() cursor {
 		done, exhausted := pattern.Magentic(p.task(), p.name, bounds, manager, team...)
 		return p.routes(p.s, bindResult(p, done, nil), bindResult(p, exhausted, nil).exit("exhausted"))
 	}
-	done, exhausted, refused, expired := pattern.ReviewedMagentic(p.task(), p.name, bounds, p.askOf(m.Review), manager, team...)
+	done, exhausted, refused, expired := pattern.ReviewedMagentic(p.task(), p.name, bounds, p.fixedAsk(m.Review), manager, team...)
 	return p.routes(p.s, bindResult(p, done, nil), bindResult(p, exhausted, nil).exit("exhausted"), bindResult(p, refused, nil).exit("refused"), bindResult(p, expired, nil).exit("expired"))
 }

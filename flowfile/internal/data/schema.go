@@ -7,12 +7,16 @@ import (
 )
 
 // Schema returns the type as JSON Schema.
-func (t *Type) Schema() json.RawMessage {
-	text, _ := json.Marshal(t.schema()) // It holds only what was read as JSON, so it encodes.
+func (t *Type) Schema() json.RawMessage { return t.SchemaFor(Exactly) }
+
+// SchemaFor returns the JSON Schema of what [Value.As] takes. Unless extra is [Exactly], an
+// object may have further fields, and null in place of one that may be absent.
+func (t *Type) SchemaFor(extra Extra) json.RawMessage {
+	text, _ := json.Marshal(t.schema(extra)) // It holds only what was read as JSON, so it encodes.
 	return text
 }
 
-func (t *Type) schema() *jsonschema.Schema {
+func (t *Type) schema(extra Extra) *jsonschema.Schema {
 	s := new(jsonschema.Schema)
 	if t.limits != nil {
 		*s = *t.limits.Schema()
@@ -25,17 +29,22 @@ func (t *Type) schema() *jsonschema.Schema {
 	case Any:
 		s.Type = ""
 	case List:
-		s.Items = t.Elem.schema()
+		s.Items = t.Elem.schema(extra)
 	case Map:
 		s.Type = string(Object)
-		s.AdditionalProperties = t.Elem.schema()
+		s.AdditionalProperties = t.Elem.schema(extra)
 	case Object:
 		s.Properties, s.AdditionalProperties = map[string]*jsonschema.Schema{}, &jsonschema.Schema{Not: &jsonschema.Schema{}}
 		if t.Rest != nil {
-			s.AdditionalProperties = t.Rest.schema()
+			s.AdditionalProperties = t.Rest.schema(extra)
+		} else if extra != Exactly {
+			s.AdditionalProperties = nil
 		}
 		for _, f := range t.Fields {
-			p := f.Type.schema()
+			p := f.Type.schema(extra)
+			if extra != Exactly && !f.required() {
+				allowNull(p)
+			}
 			s.Properties[f.Name] = p
 			s.PropertyOrder = append(s.PropertyOrder, f.Name)
 			if f.required() {
@@ -47,4 +56,13 @@ func (t *Type) schema() *jsonschema.Schema {
 	default:
 	}
 	return s
+}
+
+func allowNull(s *jsonschema.Schema) {
+	if s.Type != "" {
+		s.Type, s.Types = "", []string{s.Type, "null"}
+	}
+	if s.Enum != nil {
+		s.Enum = append(s.Enum, nil)
+	}
 }

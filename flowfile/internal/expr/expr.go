@@ -79,6 +79,8 @@ type Compiler struct {
 	language
 	slots map[string]Slot
 	read  map[string]bool
+	// allowsTimes says that an expression may give one of CEL's timestamps or durations.
+	allowsTimes bool
 }
 
 // NewCompiler returns a compiler that reports to a file.
@@ -151,6 +153,10 @@ func (c *Compiler) expression(src source, vars *Vars) Template {
 	}
 	i.tree = checked.NativeRep()
 	t, err := i.inspect()
+	isTime := c.allowsTimes && (checked.OutputType().IsExactType(cel.TimestampType) || checked.OutputType().IsExactType(cel.DurationType))
+	if isTime {
+		t, err = data.Of(data.String), nil
+	}
 	program, programErr := c.env.Program(checked, c.options...)
 	err = errors.Join(err, programErr)
 	if err != nil {
@@ -158,7 +164,7 @@ func (c *Compiler) expression(src source, vars *Vars) Template {
 		return faulty()
 	}
 	file := c.File // The place is worked out only on failure, since that means searching the line.
-	return Template{Type: t, eval: evaluator(program, i.slots, func() string { return file.Origin(file.Within(src.node, src.offset)) }, src.text)}
+	return Template{Type: t, eval: evaluator(program, i.slots, isTime, func() string { return file.Origin(file.Within(src.node, src.offset)) }, src.text)}
 }
 
 func (c *Compiler) report(src source, errs []*cel.Error) {
@@ -189,9 +195,12 @@ func IsReserved(name string) bool {
 	return slices.Contains(strings.Fields("true false null in as break const continue else for function if import let loop package namespace return var void while"), name)
 }
 
-func evaluator(program cel.Program, slots []Slot, origin func() string, text string) func(*Scope) (any, error) {
+func evaluator(program cel.Program, slots []Slot, asText bool, origin func() string, text string) func(*Scope) (any, error) {
 	return func(s *Scope) (v any, _ error) {
 		result, _, err := program.Eval(activation{scope: s, slots: slots})
+		if err == nil && asText {
+			result = result.ConvertToType(types.StringType)
+		}
 		if err == nil {
 			v, err = native(result, new(int))
 		}

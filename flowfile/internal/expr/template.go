@@ -57,6 +57,13 @@ func (c *Compiler) Template(n *yaml.Node, vars *Vars, want *data.Type) Template 
 	return t
 }
 
+// Time compiles a node whose value is a text, or a timestamp or duration that becomes one.
+func (c *Compiler) Time(n *yaml.Node, vars *Vars) Template {
+	c.allowsTimes = true
+	defer func() { c.allowsTimes = false }()
+	return c.Template(n, vars, data.Of(data.String))
+}
+
 // Expect returns a template as one of a type, and reports at a node why it cannot be.
 func (c *Compiler) Expect(n *yaml.Node, t Template, want *data.Type) Template {
 	t.origin = c.Origin(n)
