@@ -15,7 +15,7 @@ import (
 )
 
 // actPrefix begins the flow name of an act. No flow's own name has a dot.
-const actPrefix = "reins."
+const actPrefix = journal.ActPrefix
 
 // An Act is something done to the store rather than in a run, such as making a
 // token or erasing a run. It is kept as a run of the flow "reins.KIND" that has
@@ -78,6 +78,9 @@ func (e *Engine) Acts(ctx context.Context, kind, subject string) iter.Seq2[Act, 
 			var a Act
 			if err == nil {
 				a, err = e.readAct(ctx, row.ID)
+			}
+			if err != nil && row.ID != "" && errors.Is(e.journal.OrRemoved(ctx, row.ID, err), journal.ErrRemoved) {
+				continue // Retention has removed it since it was listed.
 			}
 			if err == nil && subject != "" && a.Subject != subject {
 				a, err = Act{}, fmt.Errorf("run %s: %w: it is indexed under another subject", row.ID, journal.ErrDamaged)

@@ -2,12 +2,11 @@ package reins
 
 import (
 	"crypto/sha256"
-	"encoding/base32"
-	"encoding/binary"
-	"math/rand/v2"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/reins/reins/internal/runid"
 )
 
 const nameRule = "start with a letter and have at most 64 letters, digits, dashes and underscores"
@@ -32,25 +31,13 @@ func checkKey(what, s string) error {
 	return errorf(ErrInvalid, "%s %q must be 1 to 128 letters, digits and the signs - _ . : and must not start with a dash or be . or ..", what, s)
 }
 
-// idEncoding keeps the order of its input, and has no letters that look like digits.
-var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
-
-// newRunID returns 48 bits of time and 72 random ones, so that ids sort by age.
-// An id grants nothing, so it need not be unguessable.
-func newRunID(now time.Time) string {
-	var raw [16]byte
-	var id [24]byte
-	binary.BigEndian.PutUint64(raw[:], uint64(now.UnixMilli())<<16|rand.Uint64()>>48)
-	binary.BigEndian.PutUint64(raw[8:], rand.Uint64())
-	idEncoding.Encode(id[:], raw[:runIDSize])
-	return string(id[:])
-}
+func newRunID(now time.Time) string { return runid.New(now) }
 
 // digestID returns size bytes of the parts' hash, as text. Stored names and
 // idempotency keys come from it, so its result must never change.
 func digestID(size int, parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return idEncoding.EncodeToString(sum[:size])
+	return runid.Encoding.EncodeToString(sum[:size])
 }
 
 // runDigest is [run.digest] for a run that is not at hand.

@@ -21,14 +21,24 @@ const heldMark = 'H'
 // Held reports whether the row claims a legal hold. Reading the run checks it.
 func (r Run) Held() bool { return len(r.DataKey) == HeldKeySize }
 
-// Erased reports whether the row claims a tombstone. [Run.ErasedAt] checks it.
-func (r Run) Erased() bool { return len(r.DataKey) == TombstoneSize }
+// Erased reports whether the row claims a tombstone, which [Run.ErasedAt] checks, or is a stub.
+func (r Run) Erased() bool { return len(r.DataKey) == TombstoneSize || r.Removed() }
+
+// TombstonePrefix returns the bytes with which a tombstone of that time begins. They sort as the times do.
+func TombstonePrefix(at time.Time) []byte {
+	return binary.BigEndian.AppendUint64(nil, uint64(max(at.UnixMicro(), 0)))
+}
+
+// TombstoneTime returns the time that a tombstone claims.
+func TombstoneTime(tombstone []byte) time.Time {
+	return time.UnixMicro(int64(binary.BigEndian.Uint64(tombstone))).UTC()
+}
 
 // ErasedAt returns the time on the run's tombstone. It fails with [ErrDamaged]
 // unless the store with that public key signed one for this run and head.
 func (r Run) ErasedAt(public ed25519.PublicKey) (time.Time, error) {
-	if r.Erased() {
-		at := time.UnixMicro(int64(binary.BigEndian.Uint64(r.DataKey))).UTC()
+	if len(r.DataKey) == TombstoneSize {
+		at := TombstoneTime(r.DataKey)
 		if ed25519.Verify(public, tombstoneMessage(r, at), r.DataKey[8:]) {
 			return at, nil
 		}
@@ -42,7 +52,7 @@ func tombstoneMessage(run Run, at time.Time) []byte {
 }
 
 func (j *Journal) tombstone(run Run, at time.Time) []byte {
-	return append(binary.BigEndian.AppendUint64(nil, uint64(at.UnixMicro())), ed25519.Sign(j.signer, tombstoneMessage(run, at))...)
+	return append(TombstonePrefix(at), ed25519.Sign(j.signer, tombstoneMessage(run, at))...)
 }
 
 func dataKeyPurpose(run string) []byte { return fields("reins data key 1", run) }
@@ -69,6 +79,8 @@ func (j *Journal) runAndKey(ctx context.Context, id string) (Run, Key, error) {
 	switch {
 	case err != nil:
 		return Run{}, Key{}, fmt.Errorf("run %s: %w", id, err)
+	case run.Removed():
+		return Run{}, Key{}, j.removedError(ctx, run)
 	case run.Erased():
 		return run, Key{}, nil
 	case len(run.DataKey) == 0:

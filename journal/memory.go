@@ -30,6 +30,10 @@ type memData struct {
 	paces      memPaces
 	permits    map[string]*memSemaphore // by name
 	usage      Tally
+	stored     int                  // how many runs have ever been stored
+	stubs      map[string]*memRun   // by id
+	stubEnds   map[string]time.Time // by id, of the stubs that are not kept
+	proofs     [][]byte
 	groups     map[string][]Member  // oldest first; one that has left is the zero Member
 	groupRuns  map[string][]*memRun // each group's members in the order in which the runs were stored
 	mail       memMailbox
@@ -37,7 +41,7 @@ type memData struct {
 
 type memRun struct {
 	Run
-	at       int // in memData.runs
+	at       int // in the order of storing
 	owner    *Memory
 	epoch    int64
 	last     int64  // the fingerprint of the latest Append
@@ -62,6 +66,8 @@ func NewMemory() *Memory {
 		paces:     memPaces{free: map[string]time.Time{}},
 		permits:   map[string]*memSemaphore{},
 		usage:     Tally{},
+		stubs:     map[string]*memRun{},
+		stubEnds:  map[string]time.Time{},
 		groups:    map[string][]Member{},
 		groupRuns: map[string][]*memRun{},
 		mail:      memMailbox{messages: map[string]*memMessage{}, boxes: map[string]*memBox{}},

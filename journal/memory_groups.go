@@ -60,7 +60,7 @@ func (m *Memory) Followers(ctx context.Context, run string) ([]string, error) {
 		}
 		for name, place := range r.places {
 			for _, member := range d.groups[name][place+1:] {
-				if member.Run != "" {
+				if d.runByID[member.Run] != nil {
 					ids = append(ids, member.Run)
 				}
 			}

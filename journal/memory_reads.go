@@ -10,7 +10,7 @@ import (
 // Run implements [Store].
 func (m *Memory) Run(ctx context.Context, id string) (Run, error) {
 	return atomically(ctx, m, func(d *memData) (Run, error) {
-		if r := d.runByID[id]; r != nil {
+		if r := d.runOrStub(id); r != nil {
 			return r.row(), nil
 		}
 		return Run{}, ErrNotFound
@@ -30,11 +30,14 @@ func (m *Memory) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 			return nil, err
 		}
 		runs := d.runs
+		if f.Key != "" {
+			runs = d.holders[f.Key]
+		}
 		if f.Group != "" {
 			runs = d.groupRuns[f.Group]
 		}
 		if f.After != "" {
-			after := d.runByID[f.After]
+			after := d.runOrStub(f.After)
 			if after == nil {
 				return nil, ErrNotFound
 			}
@@ -58,7 +61,6 @@ func (d *memData) matches(r *memRun, f *RunFilter) bool {
 	switch {
 	case f.Flow != "" && f.Flow != r.Flow,
 		f.Status != "" && f.Status != r.Status,
-		f.Key != "" && !slices.Contains(d.holders[f.Key], r),
 		f.Held && !r.Held(),
 		!f.Due.IsZero() && !r.due(f.Due):
 		return false

@@ -26,8 +26,8 @@ func (m *Memory) create(c *Create) (existing string, woken []string, _ error) {
 	if len(c.Identity) > 0 && !bytes.Equal(c.Identity, d.constants[IdentityName]) {
 		return "", nil, ErrRotated
 	}
-	namesake := d.runByID[c.First.Run]
-	if namesake != nil && bytes.Equal(namesake.records[0], c.First.Record) {
+	namesake := d.runOrStub(c.First.Run)
+	if namesake != nil && !namesake.Removed() && bytes.Equal(namesake.records[0], c.First.Record) {
 		return "", nil, nil
 	}
 	if c.Message != nil {
@@ -49,7 +49,8 @@ func (m *Memory) create(c *Create) (existing string, woken []string, _ error) {
 	if err := c.First.CheckOpen(d.request); err != nil {
 		return "", nil, err
 	}
-	r := &memRun{at: len(d.runs), epoch: 1, key: key, Run: Run{
+	d.stored++
+	r := &memRun{at: d.stored, epoch: 1, key: key, Run: Run{
 		ID: c.First.Run, Flow: c.Flow, Version: c.Version, Priority: c.Priority, Created: memTime(c.Created), DataKey: memBytes(c.DataKey),
 	}}
 	d.runs = append(d.runs, r)

@@ -53,6 +53,9 @@ func (r *Reader) refresh(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("run %s: %w", r.run.ID, err)
 	}
+	if run.Removed() {
+		return r.journal.removedError(ctx, run)
+	}
 	r.run = run
 	return nil
 }

@@ -46,6 +46,7 @@ type Run struct {
 	Seq      int64  // of the last record; stored apart from the records, so that a cut tail shows
 	Summary
 	Suspicion Suspicion
+	Proof     int64 // the number of the proof of its removal, if the row is a stub: see [Remover]
 }
 
 // CurrentVersion returns the version of its flow that the run now follows.

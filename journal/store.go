@@ -17,6 +17,8 @@ import (
 // that it is given and shares none that it returns. Package storetest checks
 // this contract.
 type Store interface {
+	Remover
+
 	// Create stores a new run with its first record, claimed by this Store at
 	// epoch 1, and returns "". If the id is taken, or else another run holds
 	// the unique key, it stores nothing and returns that run's id. Repeating a

@@ -78,7 +78,7 @@ func fill(ctx context.Context, tx pgx.Tx, o origin, tables []dump.Table) error {
 		return err
 	}
 	var used, open bool
-	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM reins_runs) OR EXISTS (SELECT FROM reins_messages)
+	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM reins_runs) OR EXISTS (SELECT FROM reins_messages) OR EXISTS (SELECT FROM reins_proofs)
 		OR EXISTS (SELECT FROM reins_counters WHERE name <> $2)
 		OR EXISTS (SELECT FROM reins_constants WHERE name <> $1), EXISTS (SELECT FROM reins_owners WHERE renewed + lease >= now())`,
 		journal.IdentityName, journal.ProbeCounter).Scan(&used, &open)

@@ -27,7 +27,7 @@ func (s *Store) Enlist(ctx context.Context, e journal.Enlistment) ([][]journal.M
 			q.Queue(`INSERT INTO reins_members SELECT coalesce(max(place), 0) + 1, $2, $3, $1 FROM reins_members WHERE name = $1
 				ON CONFLICT (run, name) DO NOTHING`, group, run, e.Time.UnixMicro())
 			var m journal.Member
-			q.Queue(`SELECT (SELECT id FROM reins_runs WHERE key = run), joined FROM (SELECT * FROM reins_members
+			q.Queue(`SELECT (SELECT id FROM reins_holders WHERE key = run), joined FROM (SELECT * FROM reins_members
 				WHERE name = $1 AND place < (SELECT place FROM reins_members WHERE run = $2 AND name = $1)
 				ORDER BY place DESC LIMIT $3) newest ORDER BY place`, group, run, rowLimit(e.Limit),
 			).Query(each(func() { earlier[i] = append(earlier[i], m) }, &m.Run, (*microseconds)(&m.Joined)))

@@ -147,12 +147,14 @@ func (b *batch) loadRuns(q *pgx.Batch, runIDs []string) {
 
 // loadRivals reads what could stand in the way of new runs.
 func (b *batch) loadRivals(q *pgx.Batch, creates []*journal.Create) {
-	q.Queue(`SELECT (SELECT coalesce(max(key), 0) FROM reins_runs), (SELECT value FROM reins_constants WHERE name = $1)`,
+	q.Queue(`SELECT greatest(0, (SELECT max(key) FROM reins_runs), (SELECT max(key) FROM reins_stubs)),
+		(SELECT value FROM reins_constants WHERE name = $1)`,
 		journal.IdentityName).QueryRow(into(&b.lastKey, &b.identity))
 
 	var run string
 	var data []byte
-	q.Queue(`SELECT id, (SELECT data FROM reins_records WHERE run = key AND seq = 1) FROM reins_runs WHERE id = ANY ($1)`,
+	q.Queue(`SELECT id, (SELECT data FROM reins_records WHERE run = key AND seq = 1) FROM reins_runs WHERE id = ANY ($1)
+		UNION ALL SELECT id, NULL FROM reins_stubs WHERE id = ANY ($1)`,
 		column(creates, func(c *journal.Create) string { return c.First.Run }),
 	).Query(each(func() { b.firstRecords[run] = data }, &run, &data))
 

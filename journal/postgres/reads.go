@@ -11,7 +11,7 @@ import (
 
 const (
 	selectRuns = `SELECT id, flow, version, created, data_key, seq, status, outcome, code, updated, wake, signature,
-		crashes, blamed, priority, migrated FROM reins_runs `
+		crashes, blamed, priority, migrated, 0::bigint, key FROM reins_runs `
 	selectRequests = `SELECT id, run, name, role, opened, deadline, state FROM reins_requests `
 	selectSignals  = `SELECT id, run, kind, request, time, data FROM reins_signals `
 )
@@ -21,6 +21,7 @@ func runFields(r *journal.Run) []any {
 		&r.ID, &r.Flow, &r.Version, (*microseconds)(&r.Created), &r.DataKey, &r.Seq,
 		(*string)(&r.Status), &r.Outcome, &r.Code, (*microseconds)(&r.Updated), (*microseconds)(&r.Wake), &r.Signature,
 		&r.Suspicion.Crashes, &r.Suspicion.Blamed, &r.Priority, &r.Migrated,
+		&r.Proof, nil, // The key is selected only to order by.
 	}
 }
 
@@ -59,7 +60,7 @@ func (s *Store) runKey(ctx context.Context, id string) (int64, error) {
 
 // Run implements [journal.Store].
 func (s *Store) Run(ctx context.Context, id string) (journal.Run, error) {
-	return queryRow(ctx, s, runFields, selectRuns+`WHERE id = $1`, searchArg(id))
+	return queryRow(ctx, s, runFields, selectRuns+`WHERE id = $1 UNION ALL `+selectStubs+`WHERE id = $1`, searchArg(id))
 }
 
 // Runs implements [journal.Store].
@@ -69,7 +70,7 @@ func (s *Store) Runs(ctx context.Context, f journal.RunFilter) (_ []journal.Run,
 	}
 	before := int64(math.MaxInt64)
 	if f.After != "" {
-		before, err = s.runKey(ctx, f.After)
+		before, err = queryRow(ctx, s, oneColumn[int64], `SELECT key FROM reins_holders WHERE id = $1`, searchArg(f.After))
 		if err != nil {
 			return nil, err
 		}
@@ -98,14 +99,16 @@ func runsQuery(f journal.RunFilter) string {
 	var keys string
 	switch {
 	case f.Group != "":
-		keys = `SELECT run AS key FROM reins_members WHERE name BETWEEN @group AND @group AND run < @before ORDER BY name DESC, run DESC LIMIT @limit`
+		keys = `SELECT run AS key FROM reins_members WHERE name BETWEEN @group AND @group AND run < @before
+			AND (SELECT true FROM reins_runs WHERE key = run) ORDER BY name DESC, run DESC LIMIT @limit`
 	case f.Held:
 		keys = page(`length(data_key) = 61`+matches, ``)
 	case !f.EndedBy.IsZero():
 		keys = page(`flow BETWEEN @flow AND @flow AND updated <= @ended
 			AND status IN ('done', 'failed', 'cancelled') AND length(data_key) IS DISTINCT FROM 72`, `flow DESC,`)
 	case f.Key != "":
-		keys = page(`unique_key BETWEEN @key AND @key`+matches, `unique_key DESC,`)
+		const holds = `WHERE unique_key BETWEEN @key AND @key AND key < @before` + matches + ` ORDER BY unique_key DESC, key DESC LIMIT @limit)`
+		return `(` + selectRuns + holds + ` UNION ALL (` + selectStubs + holds + ` ORDER BY key DESC LIMIT @limit`
 	case !f.Due.IsZero():
 		const resting = ` AND status IN ('waiting', 'parked') AND key < @before` + matches
 		keys = `SELECT key FROM reins_runs WHERE wake > -62135596800000000 AND wake <= @due` + resting +

@@ -20,7 +20,7 @@ func (s *Store) Reopen(ctx context.Context, o journal.Reopening) (string, error)
 		b.loadRuns(q, []string{o.Run})
 		var dataKey []byte
 		q.Queue(`SELECT data_key, coalesce((
-				SELECT id FROM reins_runs other
+				SELECT id FROM reins_holders other
 				WHERE other.unique_key = coalesce(r.unique_key, $2) AND (other.key > r.key OR r.unique_key IS NULL AND NOT $3)
 				ORDER BY other.unique_key DESC, other.key DESC LIMIT 1), '')
 			FROM reins_runs r WHERE id = $1`, o.Run, blob(o.Key), o.Again,

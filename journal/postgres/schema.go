@@ -21,6 +21,8 @@ const (
 	// lockOrder is held by whatever adds runs or requests or changes data keys.
 	// Keys therefore rise in order of commit, and paging skips nothing.
 	lockOrder = `SELECT pg_advisory_xact_lock(1382377838, 2)`
+	// lockSweep keeps two sweeps from deleting the same rows in different orders.
+	lockSweep = `SELECT pg_advisory_xact_lock(1382377838, 9)`
 	lockGroup = `SELECT pg_advisory_xact_lock(1382377839, $1)`
 )
 

@@ -51,7 +51,7 @@ func TestContract(t *testing.T) {
 	url := testtool.Postgres(t)
 	pool := open(t, url, postgres.Options{}).Pool()
 	storetest.Run(t, func(t *testing.T) func() journal.Store {
-		for table := range strings.FieldsSeq("runs records requests signals constants counters members usage paces permits messages waits states") {
+		for table := range strings.FieldsSeq("runs records requests signals constants counters members usage paces permits messages waits states proofs stubs unswept") {
 			_, err := pool.Exec(t.Context(), "DELETE FROM reins_"+table)
 			check(t, err)
 		}

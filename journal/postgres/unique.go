@@ -38,7 +38,7 @@ func (b *batch) loadHolders(q *pgx.Batch, creates []*journal.Create) {
 	var key []byte
 	var run string
 	q.Queue(`SELECT k, id FROM unnest($1::bytea[], $2::bigint[]) u (k, expired_by),
-		LATERAL (SELECT id FROM reins_runs WHERE unique_key BETWEEN k AND k AND NOT `+keyExpired+`
+		LATERAL (SELECT id FROM reins_holders WHERE unique_key BETWEEN k AND k AND NOT `+keyExpired+`
 			ORDER BY unique_key DESC, key DESC LIMIT 1) newest`, keys, column(keys, b.expiryOf),
 	).Query(each(func() { b.holders[string(key)] = run }, &key, &run))
 }
@@ -47,8 +47,11 @@ func (b *batch) expiryOf(key []byte) int64 { return b.expiries[string(key)] }
 
 // freeExpired takes the keys of new runs from their expired holders.
 func (b *batch) freeExpired(q *pgx.Batch) {
-	if b.retakenKeys != nil {
-		q.Queue(`UPDATE reins_runs SET unique_key = NULL FROM unnest($1::bytea[], $2::bigint[]) u (k, expired_by)
+	if b.retakenKeys == nil {
+		return
+	}
+	for _, table := range []string{"reins_runs", "reins_stubs"} {
+		q.Queue(`UPDATE `+table+` SET unique_key = NULL FROM unnest($1::bytea[], $2::bigint[]) u (k, expired_by)
 			WHERE unique_key = k AND `+keyExpired, b.retakenKeys, column(b.retakenKeys, b.expiryOf))
 	}
 }

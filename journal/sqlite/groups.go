@@ -38,8 +38,8 @@ func (t *tx) enlist(run int64, group []byte, e *journal.Enlistment) (earlier []j
 	if place == 1 {
 		return nil
 	}
-	for r := range t.query(`SELECT id, joined FROM members CROSS JOIN runs ON key = run
-		WHERE name = ? AND place < ? ORDER BY place DESC LIMIT +?`, group, place, rowLimit(e.Limit)) {
+	for r := range t.query(`SELECT coalesce((SELECT id FROM runs WHERE key = run), (SELECT id FROM stubs WHERE key = run)) AS member, joined FROM members
+		WHERE name = ? AND place < ? AND member NOT NULL ORDER BY place DESC LIMIT +?`, group, place, rowLimit(e.Limit)) {
 		earlier = append(earlier, journal.Member{Run: r.text(0), Joined: r.time(1)})
 	}
 	slices.Reverse(earlier)

@@ -8,12 +8,14 @@ import (
 	"github.com/reins/reins/journal"
 )
 
-// Heads implements [journal.Store]. Records and signals get rising keys, and no record
-// is ever removed, so three numbers tell whether any head can have moved.
+// Heads implements [journal.Store]. Records and signals get rising keys, except that a
+// record's key can be used again once a Sweep has deleted it. So these numbers tell
+// whether any head can have moved.
 func (s *Store) Heads(ctx context.Context, runs []string, since string) (heads map[string]journal.Head, revision string, err error) {
 	heads, err = read(ctx, s, func(c *conn) (map[string]journal.Head, error) {
-		last := c.one(`SELECT (SELECT max(key) FROM records), (SELECT max(id) FROM signals), (SELECT count(*) FROM signals)`)
-		revision = fmt.Sprint(last.int(0), last.int(1), last.int(2))
+		last := c.one(`SELECT (SELECT max(key) FROM records), (SELECT max(id) FROM signals), (SELECT count(*) FROM signals),
+			(SELECT max(seq) FROM proofs), (SELECT total FROM counters WHERE name = ?)`, sweepCounter)
+		revision = fmt.Sprint(last.int(0), last.int(1), last.int(2), last.int(3), last.int(4))
 		if revision == since {
 			return nil, nil
 		}

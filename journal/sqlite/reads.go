@@ -9,7 +9,7 @@ import (
 
 const (
 	selectRuns = `SELECT id, flow, version, created, data_key, ` + headPlace + `,
-		status, outcome, code, updated, wake, signature, crashes, blamed, priority, migrated FROM runs `
+		status, outcome, code, updated, wake, signature, crashes, blamed, priority, migrated, 0, key FROM runs `
 	selectRequests = `SELECT id, run, name, role, opened, deadline, state FROM requests `
 	selectSignals  = `SELECT signals.id, run, kind, request, time, data FROM signals `
 )
@@ -17,7 +17,7 @@ const (
 func scanRun(r row) journal.Run {
 	return journal.Run{
 		ID: r.text(0), Flow: r.text(1), Version: int(r.int(2)), Created: r.time(3), DataKey: r.bytes(4), Seq: r.int(5) & maxSeq,
-		Priority: int(r.int(14)), Migrated: int(r.int(15)),
+		Priority: int(r.int(14)), Migrated: int(r.int(15)), Proof: r.int(16),
 		Summary: journal.Summary{
 			Status: journal.Status(r.text(6)), Outcome: r.text(7), Code: r.text(8),
 			Updated: r.time(9), Wake: r.time(10), Signature: r.bytes(11),
@@ -86,21 +86,22 @@ func (s *Store) runKey(ctx context.Context, id string) (int64, error) {
 
 // Run implements [journal.Store].
 func (s *Store) Run(ctx context.Context, id string) (journal.Run, error) {
-	r, err := s.find(ctx, selectRuns+`WHERE id = ?`, id)
+	r, err := s.find(ctx, selectRuns+`WHERE id = ?1 UNION ALL `+selectStubs+`WHERE id = ?1`, id)
 	return scanRun(r), err
 }
 
 // Runs implements [journal.Store].
-func (s *Store) Runs(ctx context.Context, f journal.RunFilter) (_ []journal.Run, err error) {
+func (s *Store) Runs(ctx context.Context, f journal.RunFilter) ([]journal.Run, error) {
 	if err := f.Check(); err != nil {
 		return nil, err
 	}
 	before := int64(math.MaxInt64)
 	if f.After != "" {
-		before, err = s.runKey(ctx, f.After)
+		r, err := s.find(ctx, `SELECT key FROM holders WHERE id = ?`, f.After)
 		if err != nil {
 			return nil, err
 		}
+		before = r.int(0)
 	}
 	return queryRows(ctx, s, scanRun, runsQuery(f),
 		before, rowLimit(f.Limit), f.Flow, string(f.Status), micros(f.Due), blob([]byte(f.Key)), micros(f.EndedBy), blob([]byte(f.Group)))
@@ -128,14 +129,15 @@ func runsQuery(f journal.RunFilter) string {
 	var keys string
 	switch {
 	case f.Group != "":
-		keys = `SELECT run FROM members INDEXED BY members_by_age WHERE name = ?8 AND run < ?1 ORDER BY run DESC LIMIT +?2`
+		keys = `SELECT run FROM members INDEXED BY members_by_age CROSS JOIN runs ON key = run WHERE name = ?8 AND run < ?1 ORDER BY run DESC LIMIT +?2`
 	case f.Held:
 		keys = `SELECT key FROM runs INDEXED BY runs_on_hold WHERE length(data_key) = 61 AND ?3 IN ('', flow) AND` + page
 	case !f.EndedBy.IsZero():
 		keys = `SELECT key FROM runs INDEXED BY runs_to_prune WHERE flow = ?3 AND updated <= ?7
 			AND status IN ('done', 'failed', 'cancelled') AND length(data_key) IS NOT 72 AND` + page
 	case f.Key != "":
-		keys = `SELECT key FROM runs INDEXED BY runs_by_unique_key WHERE unique_key = ?6 AND ?3 IN ('', flow) AND ?4 IN ('', status) AND` + page
+		const holds = ` WHERE unique_key = ?6 AND ?3 IN ('', flow) AND ?4 IN ('', status) AND`
+		return selectRuns + `INDEXED BY runs_by_unique_key` + holds + ` key < ?1 UNION ALL ` + selectStubs + `INDEXED BY stubs_by_unique_key` + holds + page
 	case !f.Due.IsZero():
 		const matches = ` AND ?3 IN ('', flow) AND ?4 IN ('', status) AND status IN ('waiting', 'parked') AND`
 		keys = `SELECT key FROM (SELECT key FROM runs INDEXED BY runs_by_wake WHERE wake <= ?5` + matches + page + `)

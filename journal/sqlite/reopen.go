@@ -28,7 +28,7 @@ func (t *tx) reopen(o *journal.Reopening) (rival string, _ error) {
 			after = 0
 		}
 	}
-	rival = t.one(`SELECT id FROM runs WHERE unique_key = ? AND key > ? ORDER BY key DESC LIMIT 1`, blob(key), after).text(0)
+	rival = t.one(`SELECT id, key FROM holders WHERE unique_key = ? AND key > ? ORDER BY key DESC LIMIT 1`, blob(key), after).text(0)
 	if rival != "" {
 		return rival, nil
 	}

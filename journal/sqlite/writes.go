@@ -38,7 +38,7 @@ func (t *tx) create(c *journal.Create, fingerprint int64) (existing string, woke
 		remembered = t.one(`SELECT run FROM messages WHERE id = ?`, c.Message.ID).text(0)
 	}
 	if len(c.Key) > 0 && !c.Again {
-		existing = t.one(`SELECT id FROM runs WHERE unique_key = ?1 AND NOT `+keyExpired+` ORDER BY key DESC LIMIT 1`, c.Key, micros(c.ExpiredBy)).text(0)
+		existing = t.one(`SELECT id, key FROM holders WHERE unique_key = ?1 AND NOT `+keyExpired+` ORDER BY key DESC LIMIT 1`, c.Key, micros(c.ExpiredBy)).text(0)
 	}
 	if existing == c.Beside {
 		existing = ""
@@ -58,6 +58,8 @@ func (t *tx) create(c *journal.Create, fingerprint int64) (existing string, woke
 			return "", nil, nil
 		}
 		existing = a.Run
+	} else if t.one(`SELECT 1 FROM stubs WHERE id = ?`, a.Run) != nil {
+		existing = a.Run
 	}
 	switch {
 	case remembered != "":
@@ -72,9 +74,10 @@ func (t *tx) create(c *journal.Create, fingerprint int64) (existing string, woke
 func (t *tx) insertRun(c *journal.Create) *runState {
 	t.fail(t.locks.lockOwnerFile())
 	id, s := c.First.Run, c.First.Summary
-	key := t.exec(`INSERT OR FAIL INTO runs (id, flow, version, created, data_key, unique_key, epoch, owner,
+	key := t.exec(`INSERT OR FAIL INTO runs (key, id, flow, version, created, data_key, unique_key, epoch, owner,
 			status, outcome, code, updated, wake, signature, priority)
-		VALUES (?,?,?,?,?,?, 1, ?,?,?,?,?,?,?,?) ON CONFLICT (id) DO NOTHING`,
+		SELECT `+nextRunKey+`, ?,?,?,?,?,?, 1, ?,?,?,?,?,?,?,?
+		WHERE NOT EXISTS (SELECT 1 FROM stubs WHERE id = ?1) ON CONFLICT (id) DO NOTHING`,
 		id, c.Flow, int64(c.Version), micros(c.Created), blob(c.DataKey), blob(c.Key), t.locks.self,
 		string(s.Status), s.Outcome, s.Code, micros(s.Updated), micros(s.Wake), blob(s.Signature), int64(c.Priority))
 	if key == 0 {
@@ -82,6 +85,7 @@ func (t *tx) insertRun(c *journal.Create) *runState {
 	}
 	if len(c.Key) > 0 && !c.ExpiredBy.IsZero() {
 		t.exec(`UPDATE runs SET unique_key = NULL WHERE unique_key = ?1 AND key < ?3 AND `+keyExpired, c.Key, micros(c.ExpiredBy), key)
+		t.exec(`UPDATE stubs SET unique_key = NULL WHERE unique_key = ?1 AND `+keyExpired, c.Key, micros(c.ExpiredBy))
 	}
 	for _, group := range c.Groups {
 		t.join(key, group, c.Created)

@@ -18,7 +18,8 @@ func Run(t *testing.T, setup func(t *testing.T) (connect func() journal.Store)) 
 	t.Helper()
 	for _, checks := range [][]check{
 		runChecks, claimChecks, suspicionChecks, reopenChecks, signalChecks, listChecks, headChecks, queueChecks, valueChecks,
-		paceChecks, permitChecks, mailboxChecks, mailRaceChecks, stateChecks, groupChecks, usageChecks, keyChecks, modelChecks, mailModelChecks,
+		paceChecks, permitChecks, mailboxChecks, mailRaceChecks, stateChecks, groupChecks, usageChecks, keyChecks, removalChecks,
+		modelChecks, mailModelChecks,
 	} {
 		for _, c := range checks {
 			t.Run(c.name, func(t *testing.T) { c.run(connected(t, setup(t))) })
