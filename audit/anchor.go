@@ -19,8 +19,9 @@ const MaxAnchor = 1 << 30
 type Anchor struct {
 	Time time.Time
 
-	heads []head
-	index map[string]int // It gives each run's position in heads.
+	proofs head // It is the last proof of removal, or zero.
+	heads  []head
+	index  map[string]int // It gives each run's position in heads.
 }
 
 // A head is one line of an anchor.
@@ -68,6 +69,10 @@ func OpenAnchor(data []byte, key PublicKey) (*Anchor, error) {
 		if !ok {
 			return nil, fmt.Errorf("line %d is not a run, its last record and a hash", headingLines+len(a.heads)+1)
 		}
+		if h.run == proofsName {
+			a.proofs = h
+			continue
+		}
 		a.index[h.run] = len(a.heads)
 		a.heads = append(a.heads, h)
 	}
@@ -85,6 +90,14 @@ func (a *Anchor) head(run string) head {
 		}
 	}
 	return head{}
+}
+
+// lastProof returns the zero head if nothing had been removed, or for a nil anchor.
+func (a *Anchor) lastProof() head {
+	if a == nil {
+		return head{}
+	}
+	return a.proofs
 }
 
 const oldCopy = "or an old copy of the store was put back"

@@ -21,8 +21,8 @@ func (s subjects) add(act reins.Act) {
 	}
 }
 
-// check names the acts that a lookup by their subject does not find.
-func (s subjects) check(ctx context.Context, e *reins.Engine) error {
+// check names the acts that a lookup by their subject does not find, unless they have just been removed.
+func (s subjects) check(ctx context.Context, e *reins.Engine, removed *removals) error {
 	var problems []error
 	for key, ids := range s {
 		found := map[string]bool{}
@@ -33,7 +33,13 @@ func (s subjects) check(ctx context.Context, e *reins.Engine) error {
 			found[act.ID] = true
 		}
 		for _, id := range ids {
-			if !found[id] {
+			if found[id] {
+				continue
+			}
+			if err := removed.refresh(ctx); err != nil {
+				return err
+			}
+			if !removed.during(id) {
 				problems = append(problems, damaged(id, "it is an act of the kind %s that its subject's index does not give, so it has no effect", key.kind))
 			}
 		}

@@ -36,6 +36,7 @@ type Verdict struct {
 	OK      bool   `json:"ok"`
 	Records int64  `json:"records"`
 	Erased  bool   `json:"erased,omitempty"`
+	Removed bool   `json:"removed,omitempty"` // Only its stub is left, and a proof of removal lists it.
 	Problem string `json:"problem,omitempty"` // It names the run, and says what is wrong and where.
 
 	head     head
@@ -50,14 +51,20 @@ type Result struct {
 	Runs, Records, Erased, Failed int
 	// Acts is how many of the Runs are entries of the store's log: see [reins.Act].
 	Acts int
+	// Removed is how many runs and acts retention has removed, as signed proofs show. They are
+	// among the Runs only if they were asked for by name.
+	Removed int
+	// RemovedSince is how many of those the anchor lists.
+	RemovedSince int
 	// Anchor is the signed list of all heads, if it was asked for and no run failed.
 	Anchor []byte
 }
 
 // Verify checks runs as [reins.Engine.Verify] does, on all processors. Runs may
-// advance meanwhile. A damaged run or counter is a verdict. If all runs are
-// checked and pass, it also compares the sums of usage and the index of acts with them, and fails with
-// [journal.ErrDamaged] if those were altered. Any other error means that the check
+// advance meanwhile. A damaged run or counter is a verdict. If all runs are checked,
+// it checks the proofs of removal. If they all pass, it also compares
+// the sums of usage and the index of acts with them.
+// It fails with [journal.ErrDamaged] if any of those were altered. Any other error means that the check
 // could not be finished.
 func Verify(ctx context.Context, j *journal.Journal, o Options) (Result, error) {
 	v := &verifier{Options: o, journal: j, engine: engineOn(j)}
@@ -65,7 +72,7 @@ func Verify(ctx context.Context, j *journal.Journal, o Options) (Result, error) 
 	case len(o.Runs) == 0:
 		err := v.verifyStore(ctx)
 		if err == nil && o.NewAnchor && v.result.Failed == 0 {
-			v.result.Anchor, err = sign(j, "anchor", v.lines)
+			v.result.Anchor, err = sign(j, "anchor", v.removals.appendLine(v.lines))
 		}
 		if len(v.result.Anchor) > MaxAnchor {
 			v.result.Anchor, err = nil, fmt.Errorf("the anchor would be larger than the limit of %d MiB", MaxAnchor>>20)
@@ -82,9 +89,11 @@ type verifier struct {
 	Options
 	journal  *journal.Journal
 	engine   *reins.Engine
-	lines    []byte   // These are the lines of the new anchor.
-	sums     *sums    // It is nil unless all runs are checked.
-	subjects subjects // It is nil unless all runs are checked.
+	lines    []byte          // These are the lines of the new anchor.
+	sums     *sums           // It is nil unless all runs are checked.
+	subjects subjects        // It is nil unless all runs are checked.
+	removals *removals       // It is nil unless all runs are checked.
+	seen     map[string]bool // It has the runs that have been listed, and are still there.
 	result   Result
 }
 
@@ -96,24 +105,34 @@ func (v *verifier) verifyStore(ctx context.Context) error {
 	}
 	v.sums = &sums{before: before, recorded: journal.Tally{}, erased: map[string]bool{}}
 	v.subjects = subjects{}
-	err = v.verifyAll(ctx)
+	v.removals, err = readRemovals(ctx, v.journal)
+	if err == nil {
+		err = v.verifyAll(ctx)
+	}
+	if err == nil {
+		err = v.removals.check(ctx, v.Against.lastProof())
+	}
 	if err != nil || v.result.Failed > 0 {
 		return err
 	}
-	return errors.Join(v.sums.check(ctx, v.journal), v.subjects.check(ctx, v.engine))
+	v.result.Removed = v.removals.Removed()
+	for _, flow := range v.removals.Flows() {
+		v.sums.erased[flow] = true
+	}
+	return errors.Join(v.sums.check(ctx, v.journal), v.subjects.check(ctx, v.engine, v.removals))
 }
 
 func (v *verifier) verifyAll(ctx context.Context) error {
 	var batch []journal.Run
-	seen := map[string]bool{}
+	v.seen = map[string]bool{}
 	for run, err := range v.engine.Runs(ctx, journal.RunFilter{}) {
-		if seen[run.ID] && err == nil { // A damaged index could list without end.
+		if v.seen[run.ID] && err == nil { // A damaged index could list without end.
 			err = damaged(run.ID, "the index lists it twice")
 		}
 		if err != nil {
 			return errors.Join(v.verifyBatch(ctx, batch), fmt.Errorf("the runs cannot all be listed: %w", err))
 		}
-		seen[run.ID] = true
+		v.seen[run.ID] = true
 		batch = append(batch, run)
 		if len(batch) == batchSize {
 			if err := v.verifyBatch(ctx, batch); err != nil {
@@ -125,9 +144,17 @@ func (v *verifier) verifyAll(ctx context.Context) error {
 	if err := v.verifyBatch(ctx, batch); err != nil || v.Against == nil {
 		return err
 	}
+	if err := v.removals.refresh(ctx); err != nil {
+		return err
+	}
 	for _, h := range v.Against.heads {
-		if !seen[h.run] {
-			v.addVerdict(Verdict{Run: h.run, Problem: damaged(h.run, "it is in the anchor, and not in the store: it was deleted, %s", oldCopy).Error()})
+		if v.seen[h.run] {
+			continue
+		}
+		if err := v.removals.checkAbsent(h); err != nil {
+			v.addVerdict(Verdict{Run: h.run, Problem: err.Error()})
+		} else {
+			v.result.RemovedSince++
 		}
 	}
 	return nil
@@ -151,7 +178,16 @@ func (v *verifier) verifyBatch(ctx context.Context, runs []journal.Run) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if v.removals != nil {
+		if err := v.removals.refresh(ctx); err != nil {
+			return err
+		}
+	}
 	for _, verdict := range verdicts {
+		if v.removals != nil && v.removals.during(verdict.Run) { // Its rows may have gone while they were read.
+			delete(v.seen, verdict.Run)
+			continue
+		}
 		v.addVerdict(verdict)
 	}
 	return nil
@@ -160,6 +196,7 @@ func (v *verifier) verifyBatch(ctx context.Context, runs []journal.Run) error {
 func (v *verifier) verifyRun(ctx context.Context, run journal.Run) Verdict {
 	usage, err := v.engine.Usage(ctx, run.ID) // Reading the usage also verifies the run.
 	verdict := Verdict{Run: run.ID, Records: run.Seq, Erased: errors.Is(err, journal.ErrErased), act: reins.IsAct(run), flow: run.Flow}
+	verdict.Removed = errors.Is(err, journal.ErrRemoved)
 	if !verdict.act {
 		verdict.usage = usage
 	} else if err == nil {
@@ -167,6 +204,9 @@ func (v *verifier) verifyRun(ctx context.Context, run journal.Run) Verdict {
 	}
 	if verdict.Erased {
 		err = nil
+	}
+	if err == nil && v.removals != nil {
+		err = v.removals.checkPresent(run.ID)
 	}
 	if err == nil && run.Status == journal.Running && (run.Outcome != "" || run.Code != "" || len(run.Signature) > 0) {
 		err = damaged(run.ID, "its index says that it is running, and gives it an outcome, a code or a signature")
@@ -194,7 +234,9 @@ func (v *verifier) addVerdict(verdict Verdict) {
 	if verdict.act {
 		r.Acts++
 	}
-	if verdict.Erased {
+	if verdict.Removed {
+		r.Removed++
+	} else if verdict.Erased {
 		r.Erased++
 	}
 	if !verdict.OK {

@@ -76,7 +76,7 @@ type checkVerdict struct {
 }
 
 func (c *checkup) run(ctx context.Context, live bool) {
-	_, err := c.host.RetentionWindows(c.set)
+	_, err := c.host.Retention(c.set)
 	c.fault("", err)
 	c.fault("", c.host.CheckControls(c.set))
 	for _, flow := range slices.Sorted(maps.Keys(c.set.Evaluations)) {

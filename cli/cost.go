@@ -188,15 +188,15 @@ func (a *app) checkUsage(ctx context.Context, h *host.Home) error {
 	if res.Failed > 0 {
 		return fmt.Errorf("the sums cannot be checked, since the store is damaged; \"%s verify\" says where", a.name)
 	}
-	runs := res.Runs - res.Acts
+	runs, erased := res.Runs-res.Acts, res.Erased+res.Removed > 0
 	switch ok := a.exit == exitDone; {
 	case a.json:
 		a.printJSON(struct {
 			OK     bool `json:"ok"`
 			Runs   int  `json:"runs"`
 			Erased bool `json:"erased"`
-		}{ok, runs, res.Erased > 0})
-	case ok && res.Erased > 0:
+		}{ok, runs, erased})
+	case ok && erased:
 		a.printf("The sums agree with the journals of %s, and may hold more for flows with erased runs, which cannot be read.", words.Plural(runs, "run"))
 	case ok:
 		a.printf("The sums equal those of the journals of %s.", words.Plural(runs, "run"))

@@ -87,6 +87,9 @@ func (out *printer) printRestoration(r store.Restoration, nothingLost bool) {
 		return
 	}
 	out.printf("Restored %s to %s.", words.Plural(r.Runs, "run"), r.Into)
+	if r.Carried.Removed > 0 {
+		out.printf("Removed %s again, as the replaced store had.", words.Plural(r.Carried.Removed, "run"))
+	}
 	if c := r.Carried; c.Erased+c.Holds+c.Acts > 0 {
 		out.printf("Carried over from the replaced store: %s, %s and %s.", words.Plural(c.Erased, "erasure"), words.Plural(c.Holds, "changed hold"), words.Plural(c.Acts, "act"))
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reins/reins"
+	"github.com/reins/reins/internal/settings"
 	"github.com/reins/reins/internal/words"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/retention"
 )
+
+const removeFlag = "remove-erased-after"
 
 const copiesRemain = "Backups, exports and replaced stores from before now still hold what was erased."
 
@@ -31,31 +35,47 @@ func (a *app) pruneCommand() *cobra.Command {
 		Short: "Erase the runs that ended longer ago than their flow's retention window",
 		Long: `Destroy the keys and outbox files of the runs that ended longer ago than their
 flow's window, such as "retention: {support: 90d}" in the settings, and are not
-on legal hold. It also finishes any erasure that was cut off.`,
-		Example: a.examples("prune --dry-run", "prune"),
+on legal hold. It also finishes any erasure that was cut off.
+
+With "remove_erased_after: 30d" in the settings, or --remove-erased-after, it then
+removes the rows of the runs that were erased longer ago than that. It always
+removes the messages that have expired.`,
+		Example: a.examples("prune --dry-run", "prune", "prune --remove-erased-after 30d"),
 		Args:    takes(0, 0),
 	}
-	dry := cmd.Flags().Bool("dry-run", false, "list what would be erased, and change nothing")
+	dry := cmd.Flags().Bool("dry-run", false, "list what would be erased or removed, and change nothing")
+	removeAfter := cmd.Flags().String(removeFlag, "", "remove the rows of runs that were erased longer ago than this `time`, such as 30d, whatever the settings say")
 	by := a.deciding(cmd)
-	cmd.RunE = a.action(func(ctx context.Context, _ []string) error { return a.prune(ctx, *dry, by()) })
+	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
+		var window time.Duration
+		if cmd.Flags().Changed(removeFlag) {
+			var err error
+			window, err = settings.ParseWindow(*removeAfter)
+			if err != nil {
+				return usagef("--%s: %v", removeFlag, err)
+			}
+		}
+		return a.prune(ctx, *dry, window, by())
+	})
 	return cmd
 }
 
-func (a *app) prune(ctx context.Context, dry bool, by reins.Decision) error {
+func (a *app) prune(ctx context.Context, dry bool, removeAfter time.Duration, by reins.Decision) error {
 	s, err := a.host.Settings.Own()
 	if err != nil {
 		return err
 	}
-	opts := retention.PruneOptions{DryRun: dry, By: by, Damaged: func(err error) { a.complain(fmt.Errorf("%w; it is kept", err)) }}
-	opts.Windows, err = a.host.RetentionWindows(s)
+	opts, err := a.host.Retention(s)
 	if err != nil {
 		return err
 	}
-	if len(opts.Windows) == 0 {
+	opts.DryRun, opts.By, opts.RemoveAfter = dry, by, cmp.Or(removeAfter, opts.RemoveAfter)
+	opts.Damaged = func(err error) { a.complain(fmt.Errorf("%w; it is kept", err)) }
+	if len(opts.Windows) == 0 && opts.RemoveAfter == 0 {
 		a.sayf("no flow has a window, so every run is kept; give one in the settings, such as \"retention: {support: 90d}\"")
 	}
 	if dry {
-		opts.Due = a.printDue
+		opts.Due, opts.Removal = a.printDue, a.printRemoval
 	}
 	h, err := a.host.Open(ctx, false)
 	if err != nil {
@@ -70,11 +90,17 @@ func (a *app) prune(ctx context.Context, dry bool, by reins.Decision) error {
 		}{pruned, dry, err == nil})
 		return a.unfinished(err)
 	}
-	verb := "Erased"
+	verb, removal := "Erased", "Removed"
 	if dry {
-		verb = "Would erase"
+		verb, removal = "Would erase", "Would remove"
 	}
 	a.printf("%s %s and %s in %s.", verb, words.Plural(pruned.Runs, "run"), words.Plural(pruned.Files, "outbox file"), h.Store.Name)
+	if opts.RemoveAfter > 0 {
+		a.printf("%s the rows of %s.", removal, words.Plural(pruned.Removed, "erased run"))
+	}
+	if pruned.Messages > 0 {
+		a.printf("Removed %s.", words.Plural(pruned.Messages, "expired message"))
+	}
 	if pruned.Held > 0 {
 		a.printf("Kept %s on legal hold.", words.Plural(pruned.Held, "run"))
 	}
@@ -93,6 +119,19 @@ func (out *printer) printDue(run journal.Run) {
 		}{run.ID, run.Flow, run.Updated})
 	} else {
 		out.printf("%s  %s  ended %s", run.ID, run.Flow, clock(run.Updated))
+	}
+}
+
+func (out *printer) printRemoval(run journal.Run) {
+	erased := journal.TombstoneTime(run.DataKey)
+	if out.json {
+		out.printJSON(struct {
+			Run    string    `json:"run"`
+			Flow   string    `json:"flow"`
+			Erased time.Time `json:"erased_at"`
+		}{run.ID, run.Flow, erased})
+	} else {
+		out.printf("%s  %s  erased %s", run.ID, run.Flow, clock(erased))
 	}
 }
 

@@ -120,7 +120,12 @@ func (a *app) printVerified(res audit.Result, against *audit.Anchor, finished bo
 		if res.Erased > 0 {
 			a.printf("Erased, and checked by chain, signature and tombstone: %s.", words.Plural(res.Erased, "run"))
 		}
-		if against != nil {
+		if res.Removed > 0 {
+			a.printf("Runs and acts that retention has removed, checked by signed proof: %d.", res.Removed)
+		}
+		if res.RemovedSince > 0 {
+			a.printf("The anchor of %s lists %s. Retention has removed %d of them, and nothing else is missing.", clock(against.Time), words.Plural(against.Runs(), "run"), res.RemovedSince)
+		} else if against != nil {
 			a.printf("Nothing is missing from the anchor of %s, which lists %s.", clock(against.Time), words.Plural(against.Runs(), "run"))
 		}
 	}

@@ -32,6 +32,7 @@ type Keeper struct {
 	engine  *reins.Engine
 	files   Files
 	sources []Sources
+	spent   map[string]Spent // It is by kind of act.
 }
 
 // New returns the keeper of a journal. Files may be nil.
@@ -40,7 +41,7 @@ func New(j *journal.Journal, files Files) *Keeper {
 	if err != nil {
 		panic(err) // Only flows and limits can be wrong.
 	}
-	return &Keeper{j, e, files, []Sources{declaredSources}}
+	return &Keeper{journal: j, engine: e, files: files, sources: []Sources{declaredSources}}
 }
 
 // An Erasure is the value of an act that erases runs, or that says which of
@@ -61,11 +62,12 @@ func (k *Keeper) Erase(ctx context.Context, run string, by reins.Decision) (file
 	if refusal != nil && !errors.Is(refusal, journal.ErrErased) {
 		return 0, refusal
 	}
+	isErased := k.erasedTest(ctx)
 	if files, err = k.finish(ctx, func(id string) (bool, error) {
 		if !chosen[id] {
 			return false, nil
 		}
-		return k.isErased(ctx, id)
+		return isErased(id)
 	}); err != nil {
 		return files, err
 	}
@@ -137,7 +139,7 @@ func (k *Keeper) erase(ctx context.Context, act reins.Act, runs []journal.Erasur
 		}
 	}
 	if len(spared) > 0 {
-		act.Name, act.Summary = "spared", fmt.Sprintf("%s passed over %d of its runs, whose key or hold had just changed", act.ID, len(spared))
+		act.Name, act.Summary = actSpared, fmt.Sprintf("%s passed over %d of its runs, whose key or hold had just changed", act.ID, len(spared))
 		_, err = k.record(ctx, act, spared)
 	}
 	return len(ids) - len(spared), err
@@ -150,6 +152,12 @@ func (k *Keeper) record(ctx context.Context, act reins.Act, runs []string) (_ re
 	}
 	act.Kind = Kind
 	return k.engine.Record(ctx, act)
+}
+
+// Finish completes the erasures that were cut off or made on other machines, and
+// returns how many files it removed. [Keeper.Prune] does this too.
+func (k *Keeper) Finish(ctx context.Context) (files int, err error) {
+	return k.finish(ctx, k.erasedTest(ctx))
 }
 
 // finish removes the files of the runs that are erased, and scrubs the store.
@@ -183,13 +191,21 @@ func (k *Keeper) walk(wanted func(run string) (bool, error), visit func(path str
 	})
 }
 
-// isErased reports whether a run has a true tombstone.
-func (k *Keeper) isErased(ctx context.Context, run string) (bool, error) {
-	row, err := k.journal.Store().Run(ctx, run)
-	if errors.Is(err, journal.ErrNotFound) {
-		return false, nil
+// erasedTest returns a function that reports whether a run has a true tombstone, or a proof
+// of removal. A machine that was away for long may still have the files of a removed run.
+func (k *Keeper) erasedTest(ctx context.Context) func(run string) (bool, error) {
+	removed := k.journal.Ledger()
+	return func(run string) (bool, error) {
+		row, err := k.journal.Store().Run(ctx, run)
+		if !row.Removed() && !errors.Is(err, journal.ErrNotFound) {
+			return err == nil && k.entombed(row), err
+		}
+		if err := removed.Update(ctx); err != nil && !errors.Is(err, journal.ErrDamaged) {
+			return false, err
+		}
+		_, found := removed.Find(run)
+		return found, nil
 	}
-	return err == nil && k.entombed(row), err
 }
 
 func (k *Keeper) entombed(row journal.Run) bool {

@@ -14,8 +14,8 @@ import (
 	"github.com/reins/reins/journal"
 )
 
-// Verify checks every run, tells damaged of each that fails, and counts the runs
-// other than acts.
+// Verify checks every run and the proofs of removal, tells damaged of each failure, and
+// counts the runs other than acts.
 func (k *Keeper) Verify(ctx context.Context, damaged func(error)) (runs int, _ error) {
 	for row, err := range k.engine.Runs(ctx, journal.RunFilter{}) {
 		if err == nil {
@@ -30,19 +30,29 @@ func (k *Keeper) Verify(ctx context.Context, damaged func(error)) (runs int, _ e
 			runs++
 		}
 	}
-	return runs, nil
+	ledger := k.journal.Ledger()
+	err := ledger.Update(ctx)
+	if err == nil {
+		err = ledger.CheckStubs(ctx)
+	}
+	if errors.Is(err, journal.ErrDamaged) {
+		damaged(err)
+		return runs, nil
+	}
+	return runs, err
 }
 
 // Carried counts what the store that a backup replaces knew and the backup did not.
 type Carried struct {
 	Erased   int `json:"erased"`              // It counts the runs that are erased again.
+	Removed  int `json:"removed,omitempty"`   // It counts the runs that are removed again.
 	Holds    int `json:"holds"`               // It counts the holds that are placed or released again.
 	Acts     int `json:"acts"`                // It counts the acts that are copied over.
 	Lost     int `json:"lost"`                // It counts the runs begun since, which are not copied.
 	LostHeld int `json:"lost_held,omitempty"` // It counts those of them that are on legal hold.
 }
 
-// CarryOver applies to a backup, which is not yet live, the erasures, holds and
+// CarryOver applies to a backup, which is not yet live, the erasures, removals, holds and
 // acts that the store it replaces has gained since. It tells missed of each thing
 // that either store is too damaged to give or take, and goes on.
 func (k *Keeper) CarryOver(ctx context.Context, replaced *journal.Journal, missed func(error)) (Carried, error) {
@@ -50,7 +60,13 @@ func (k *Keeper) CarryOver(ctx context.Context, replaced *journal.Journal, misse
 		missed(errors.New("the backup is of another store"))
 		return Carried{}, nil
 	}
-	c := &carrying{Keeper: k, from: New(replaced, nil), missed: missed}
+	c := &carrying{Keeper: k, from: New(replaced, nil), missed: missed, removed: k.journal.Ledger()}
+	if err := c.removals(ctx); err != nil {
+		return c.Carried, err
+	}
+	if err := c.removed.Update(ctx); err != nil && !errors.Is(err, journal.ErrDamaged) { // Verify reports the backup's damage.
+		return c.Carried, err
+	}
 	for was, err := range c.from.engine.Runs(ctx, journal.RunFilter{}) {
 		if err != nil {
 			missed(err)
@@ -77,17 +93,21 @@ func (k *Keeper) CarryOver(ctx context.Context, replaced *journal.Journal, misse
 type carrying struct {
 	*Keeper
 	Carried
-	from   *Keeper
-	missed func(error)
-	acts   []string // The newest is first.
-	doomed []journal.Erasure
+	from    *Keeper
+	missed  func(error)
+	removed *journal.Ledger // It is the backup's own.
+	acts    []string        // The newest is first.
+	doomed  []journal.Erasure
 }
 
 // run brings one run into line with its row in the replaced store.
 func (c *carrying) run(ctx context.Context, was journal.Run) error {
+	if _, gone := c.removed.Find(was.ID); gone {
+		return nil // The backup is the newer of the two.
+	}
 	is, err := c.journal.Store().Run(ctx, was.ID)
 	switch absent := errors.Is(err, journal.ErrNotFound); {
-	case absent && slices.Contains([]string{reins.ActFlow("decision"), reins.ActFlow(counter.Kind)}, was.Flow):
+	case absent && slices.Contains([]string{reins.ActFlow(receiptKind), reins.ActFlow(counter.Kind)}, was.Flow):
 		return nil // These vouch for a queued decision or a counter, which the backup does not have.
 	case absent && reins.IsAct(was):
 		c.acts = append(c.acts, was.ID)
@@ -147,9 +167,9 @@ func isVerdict(err error) bool {
 	return err == nil || errors.Is(err, journal.ErrErased) || errors.Is(err, journal.ErrHeld) || errors.Is(err, journal.ErrNotEnded)
 }
 
-// doom queues a run for erasure. One that the backup has unfinished first gets
+// erasable checks a run for erasure. One that the backup has unfinished first gets
 // the end that it went on to have.
-func (c *carrying) doom(ctx context.Context, was journal.Run) error {
+func (c *carrying) erasable(ctx context.Context, was journal.Run) (journal.Erasure, error) {
 	e, err := c.journal.Erasable(ctx, was.ID)
 	if errors.Is(err, journal.ErrNotEnded) {
 		err = c.end(ctx, was)
@@ -157,6 +177,12 @@ func (c *carrying) doom(ctx context.Context, was journal.Run) error {
 			e, err = c.journal.Erasable(ctx, was.ID)
 		}
 	}
+	return e, err
+}
+
+// doom queues a run for erasure.
+func (c *carrying) doom(ctx context.Context, was journal.Run) error {
+	e, err := c.erasable(ctx, was)
 	if err != nil {
 		return err
 	}

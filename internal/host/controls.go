@@ -16,6 +16,7 @@ import (
 	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/internal/settings"
 	"github.com/reins/reins/model"
+	"github.com/reins/reins/retention"
 )
 
 // need is the engine's [reins.Config.Need].
@@ -119,17 +120,18 @@ func (h *Host) requestsOf(flow Flow) (map[string]bool, error) {
 	return isApproval, nil
 }
 
-// RetentionWindows returns how long each flow's runs are kept.
-func (h *Host) RetentionWindows(s *settings.File) (map[string]time.Duration, error) {
+// Retention returns how long each flow's runs are kept, and then their rows.
+func (h *Host) Retention(s *settings.File) (retention.PruneOptions, error) {
 	windows := map[string]time.Duration{}
 	for _, flow := range slices.Sorted(maps.Keys(s.Retention)) {
 		window, err := s.RetentionWindow(flow)
 		if err := cmp.Or(h.KnownFlow(s, "retention", flow), err); err != nil {
-			return nil, err
+			return retention.PruneOptions{}, err
 		}
 		windows[flow] = window
 	}
-	return windows, nil
+	removeAfter, err := s.RemovalWindow()
+	return retention.PruneOptions{Windows: windows, RemoveAfter: removeAfter}, err
 }
 
 // ModelOf returns the model that a new run of a flow would have, or nil if the flow

@@ -105,7 +105,7 @@ func (h *Host) CopyStore(ctx context.Context, to *store.Database, damaged func(e
 func (h *Host) Keeper() *retention.Keeper {
 	s := h.home.Store
 	files := func(visit func(path, run string) error) error { return outbox.Walk(s.Dir, visit) }
-	return retention.New(s.Journal, files).WithSources(func(e reins.Event) (runs []string) {
+	return retention.New(s.Journal, files).WithSpent(notice.NoticeAct, h.home.Notices.IsSpent).WithSources(func(e reins.Event) (runs []string) {
 		for _, flow := range h.options.Kits { // A hidden one counts too, since its runs may be in the store.
 			if flow.Copies != nil {
 				runs = append(runs, flow.Copies(e)...)

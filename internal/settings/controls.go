@@ -3,6 +3,7 @@ package settings
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -146,18 +147,34 @@ func (f *File) checkWebhook(setting, value string) error {
 	return nil
 }
 
-// RetentionWindow returns how long a flow's runs are kept. It refuses a bare count of
-// minutes, which may be meant as months, since an erasure cannot be undone.
+// RetentionWindow returns how long a flow's runs are kept.
 func (f *File) RetentionWindow(flow string) (time.Duration, error) {
-	setting, text := "retention."+flow, f.Retention[flow]
-	if count, ok := strings.CutSuffix(text, "m"); ok && strings.Trim(count, "0123456789.") == "" {
-		return 0, f.Errorf(setting, "%q could be minutes or months; write days, such as 180d, or minutes as 0h%s", text, text)
-	}
-	window, err := textfile.ParseDuration(text)
+	window, err := ParseWindow(f.Retention[flow])
 	if err != nil {
-		return 0, f.Errorf(setting, "%v", err)
+		return 0, f.Errorf("retention."+flow, "%v", err)
 	}
 	return window, nil
+}
+
+// RemovalWindow returns how long an erased run's rows are kept, or 0 if that is for good.
+func (f *File) RemovalWindow() (time.Duration, error) {
+	if f.RemoveErasedAfter == "" {
+		return 0, nil
+	}
+	window, err := ParseWindow(f.RemoveErasedAfter)
+	if err != nil {
+		return 0, f.Errorf("remove_erased_after", "%v", err)
+	}
+	return window, nil
+}
+
+// ParseWindow reads how long something is kept. It refuses a bare count of minutes,
+// which may be meant as months, since an erasure cannot be undone.
+func ParseWindow(text string) (time.Duration, error) {
+	if count, ok := strings.CutSuffix(text, "m"); ok && strings.Trim(count, "0123456789.") == "" {
+		return 0, fmt.Errorf("%q could be minutes or months; write days, such as 180d, or minutes as 0h%s", text, text)
+	}
+	return textfile.ParseDuration(text)
 }
 
 // Prompts says where prompt files are, and who must have signed them.

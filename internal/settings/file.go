@@ -31,19 +31,20 @@ type File struct {
 	stat   fs.FileInfo // as it was just before it was read
 	memos  sync.Map
 
-	FallbackModel string                        `yaml:"fallback_model"`
-	Models        map[string]Model              `yaml:"models"`
-	Retention     map[string]string             `yaml:"retention"` // by flow
-	APIKeys       kit.References                `yaml:"api_keys"`  // by provider
-	Prompts       Prompts                       `yaml:"prompts"`
-	Approvals     Approvals                     `yaml:"approvals"`
-	CostCentres   map[string]CostCentre         `yaml:"cost_centres"`
-	Alerts        Alerts                        `yaml:"alerts"`
-	Evaluations   map[string]EvaluationPin      `yaml:"evaluations"` // by flow
-	FineTuned     map[string]FineTuned          `yaml:"fine_tuned"`  // by model
-	Design        map[string]design.Declaration `yaml:"design"`      // by flow
-	Contracts     map[string]Contract           `yaml:"contracts"`
-	FlowFiles     textfile.List                 `yaml:"flow_files"`
+	FallbackModel     string                        `yaml:"fallback_model"`
+	Models            map[string]Model              `yaml:"models"`
+	Retention         map[string]string             `yaml:"retention"` // by flow
+	RemoveErasedAfter string                        `yaml:"remove_erased_after"`
+	APIKeys           kit.References                `yaml:"api_keys"` // by provider
+	Prompts           Prompts                       `yaml:"prompts"`
+	Approvals         Approvals                     `yaml:"approvals"`
+	CostCentres       map[string]CostCentre         `yaml:"cost_centres"`
+	Alerts            Alerts                        `yaml:"alerts"`
+	Evaluations       map[string]EvaluationPin      `yaml:"evaluations"` // by flow
+	FineTuned         map[string]FineTuned          `yaml:"fine_tuned"`  // by model
+	Design            map[string]design.Declaration `yaml:"design"`      // by flow
+	Contracts         map[string]Contract           `yaml:"contracts"`
+	FlowFiles         textfile.List                 `yaml:"flow_files"`
 
 	// These three are always the process's own, and never a run's.
 	Store     string  `yaml:"store"`

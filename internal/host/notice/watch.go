@@ -45,6 +45,9 @@ func (w *Watch) Look(ctx context.Context, s *settings.File) error {
 	w.schedule.runDue(ctx, func(c check) (finished bool) {
 		failure := w.Notifier.await(func() (err error) {
 			finished, err = w.perform(context.WithoutCancel(ctx), c)
+			if errors.Is(err, journal.ErrNotFound) { // Retention has removed what it is about.
+				finished, err = true, nil
+			}
 			return err
 		})
 		if failure != nil {
@@ -81,6 +84,10 @@ func (w *Watch) planRequests(ctx context.Context) error {
 	before, _ := w.settings.RemindBefore() // A value that is mistyped in an edit leaves the default.
 	for {
 		rows, err := w.Notifier.Store.Requests(ctx, journal.RequestFilter{After: w.lastRequest, Limit: page})
+		if errors.Is(err, journal.ErrNotFound) && w.lastRequest != "" { // Retention has removed its run.
+			w.lastRequest = ""
+			continue
+		}
 		for _, row := range rows {
 			w.lastRequest = row.ID
 			if w.settings.Approvals.Webhook != "" {

@@ -10,7 +10,6 @@ import (
 	"github.com/reins/reins/internal/host/notice"
 	"github.com/reins/reins/internal/settings"
 	"github.com/reins/reins/journal"
-	"github.com/reins/reins/retention"
 	"github.com/reins/reins/server"
 	"github.com/reins/reins/server/trigger"
 )
@@ -50,11 +49,12 @@ func (sv *service) refreshIndexes(ctx context.Context, s *settings.File) (err er
 
 // clearOutbox finishes other machines' erasures, which cannot reach this one's files.
 func (sv *service) clearOutbox(ctx context.Context, _ time.Time) error {
-	_, err := sv.host.Keeper().Prune(ctx, retention.PruneOptions{})
+	_, err := sv.host.Keeper().Finish(ctx)
 	return err
 }
 
-// A pruner prunes only if a run is due or an erasure may be unfinished, since a prune walks the outbox.
+// A pruner prunes only if a run is due or an erasure may be unfinished, since a prune walks
+// the outbox. Otherwise it only removes rows.
 type pruner struct {
 	*service
 	finished bool
@@ -88,21 +88,31 @@ func (p *pruner) prune(ctx context.Context, _ time.Time) error {
 	if unreadable != nil {
 		return nil // It has been logged, and an erasure must not follow settings that are out of date.
 	}
-	windows, err := p.host.RetentionWindows(s)
-	if err != nil || len(windows) == 0 {
+	opts, err := p.host.Retention(s)
+	if err != nil {
 		return err
+	}
+	if doubt > 0 && len(opts.Windows) == 0 && opts.RemoveAfter == 0 {
+		return nil // Only expired messages wait for the clock.
 	}
 	if doubt > 0 {
 		return fmt.Errorf("the clock has jumped ahead by over a day, so nothing is erased for %v; if the time is wrong, set it before then", doubt.Round(time.Minute))
 	}
-	if due, err := p.anyDue(ctx, windows); err != nil || !due && p.finished {
+	due, err := p.anyDue(ctx, opts.Windows)
+	if err != nil {
 		return err
 	}
-	pruned, err := p.host.Keeper().Prune(ctx, retention.PruneOptions{
-		Windows: windows, By: trigger.Requester("retention", ""),
-		Damaged: func(err error) { log.Error("a run that is past its window is kept", "error", err) },
-	})
-	p.finished = err == nil
+	opts.By = trigger.Requester("retention", "")
+	opts.Damaged = func(err error) { log.Error("a run that is past its window is kept", "error", err) }
+	apply := p.host.Keeper().Remove
+	if due || len(opts.Windows) > 0 && !p.finished {
+		apply = p.host.Keeper().Prune
+	}
+	pruned, err := apply(ctx, opts)
+	p.finished = err == nil && len(opts.Windows) > 0
+	if pruned.Removed > 0 {
+		log.Info("removed the rows of erased runs", "runs", pruned.Removed)
+	}
 	if pruned.Runs > 0 {
 		log.Info("erased the runs that were past their window", "runs", pruned.Runs, "files", pruned.Files)
 	}

@@ -61,7 +61,7 @@ func newService(h *host.Host, mode host.Mode) (sv *service, s *settings.File, c 
 	c.Limits, err = limits(s)
 	_, remindErr := s.RemindBefore()
 	_, budgetErr := s.RunBudget()
-	_, retentionErr := h.RetentionWindows(s)
+	_, retentionErr := h.Retention(s)
 	err = errors.Join(err, remindErr, budgetErr, checkInputs(s), h.CheckControls(s), retentionErr, checkCluster(h, s))
 	if err == nil {
 		c.Flows, err = sv.offerFlows(s)
