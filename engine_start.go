@@ -214,6 +214,11 @@ func newRun(ctx context.Context, e *Engine, flow *flowDef, input any, opts *RunO
 	} else if err := checkKey("the run id", r.id); err != nil {
 		return nil, err
 	}
+	if opts.ID != "" && e.hasJournal() {
+		if err := e.journal.CheckUnspent(ctx, opts.ID, r.created); err != nil {
+			return nil, err
+		}
+	}
 	if e.hasJournal() {
 		err = r.create(opts, unique)
 	} else {

@@ -135,3 +135,17 @@ server: {remind_before: 1h}
 		t.Errorf("the logs are:\n%s", logs)
 	}
 }
+
+func TestAServerRemovesErasedRunsWithNoOtherRetention(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, "remove_erased_after: 1ms\n")
+	d.write("bug.yaml", "title: Export crashes\nbody: It crashes.\n")
+	old := d.exits(0, "run", "issues", "bug.yaml")
+	d.says(0, "erase "+old.Run+" --reason asked", "")
+	s := d.serveAdmin()
+	s.until("the removal", func() bool { return strings.Contains(s.log(), "removed the rows of erased runs") })
+	if runs := s.runs(""); len(runs) != 0 {
+		t.Errorf("it still lists %+v", runs)
+	}
+	s.terminate()
+}

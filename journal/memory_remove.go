@@ -74,7 +74,7 @@ func (d *memData) leaveStub(r *memRun, keep bool, removal *Removal) {
 		d.stubEnds[r.ID] = removal.Until
 	}
 	*r = memRun{at: r.at, key: r.key, Run: Run{
-		ID: r.ID, Flow: r.Flow, Created: r.Created, Summary: Summary{Status: r.Status, Outcome: r.Outcome}, Proof: removal.Proof.Seq,
+		ID: r.ID, Flow: r.Flow, Created: r.Created, Summary: Summary{Status: r.Status, Outcome: r.Outcome, Code: r.Code}, Proof: removal.Proof.Seq,
 	}}
 	delete(d.runByID, r.ID)
 	d.stubs[r.ID] = r

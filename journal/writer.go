@@ -310,9 +310,6 @@ func (w *Writer) store(ctx context.Context, a Append) (signalled bool, err error
 		})
 		return signalled, err
 	}
-	if err := j.checkUnspent(ctx, a.Run, w.create.Created); err != nil {
-		return false, err
-	}
 	j.keyMu.RLock()
 	defer j.keyMu.RUnlock()
 	w.create.DataKey, w.create.Identity = wrapDataKey(j.master, a.Run, w.key, false), j.identity

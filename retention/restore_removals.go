@@ -96,7 +96,7 @@ func endOf(stub journal.Run) *journal.Summary {
 	if !stub.Status.Ended() {
 		return &journal.Summary{Status: journal.Cancelled, Updated: time.Now()}
 	}
-	return &journal.Summary{Status: stub.Status, Outcome: stub.Outcome, Updated: time.Now()}
+	return &journal.Summary{Status: stub.Status, Outcome: stub.Outcome, Code: stub.Code, Updated: time.Now()}
 }
 
 // adopt erases and removes the backup's runs that one proof lists.

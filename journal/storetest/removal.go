@@ -16,7 +16,9 @@ func tombstoneAt(second int) []byte {
 func (s store) entomb(second int, runs ...string) {
 	s.t.Helper()
 	for _, run := range runs {
-		s.reach(run, journal.Done)
+		s.next(run, func(a *journal.Append) {
+			a.Summary = &journal.Summary{Status: journal.Done, Outcome: "sent", Code: "code", Updated: at(0)}
+		})
 		swapped, err := s.SwapKeys(s.t.Context(), []journal.KeySwap{{Run: run, Old: s.run(run).DataKey, New: tombstoneAt(second)}})
 		s.is(err, nil)
 		s.equal(swapped, []bool{true})
@@ -64,7 +66,7 @@ func (s store) listed(f journal.RunFilter, want string) {
 }
 
 func stub(id string, proof int64) journal.Run {
-	return journal.Run{ID: id, Flow: "flow", Created: at(0), Summary: journal.Summary{Status: journal.Done}, Proof: proof}
+	return journal.Run{ID: id, Flow: "flow", Created: at(0), Summary: journal.Summary{Status: journal.Done, Outcome: "sent", Code: "code"}, Proof: proof}
 }
 
 func named(id, key string) journal.Create {

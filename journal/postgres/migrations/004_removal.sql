@@ -12,6 +12,7 @@ CREATE TABLE reins_stubs (
     flow       text COLLATE "C" NOT NULL,
     status     text COLLATE "C" NOT NULL,
     outcome    text NOT NULL,
+    code       text NOT NULL,
     unique_key bytea
 );
 CREATE INDEX reins_stubs_by_unique_key ON reins_stubs (unique_key, key) WHERE unique_key IS NOT NULL;

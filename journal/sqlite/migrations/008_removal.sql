@@ -9,6 +9,7 @@ CREATE TABLE stubs (
     created    INTEGER,
     status     TEXT NOT NULL,
     outcome    TEXT NOT NULL,
+    code       TEXT NOT NULL,
     unique_key BLOB,
     proof      INTEGER NOT NULL,    -- proofs.seq
     until      INTEGER              -- null if it is kept for good
