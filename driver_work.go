@@ -297,6 +297,7 @@ func (w *work) isUnwanted() bool { return w.task != nil && w.task.Stopping() }
 func (w *work) undoWork(out any) *work {
 	effect := w.def
 	def := &stepDef{kind: effect.kind, retry: effect.retry, timeout: effect.timeout, limit: effect.limit}
+	def.undoOnlyCancels = effect.undoOnlyCancels
 	def.run = func(ctx context.Context, _ medium, in any) (any, error) { return nil, effect.undo(ctx, in, out) }
 	return &work{run: w.run, def: def, kind: def.kind, role: undoRole, address: address.OfUndo(w.addr()), in: w.in}
 }

@@ -105,6 +105,7 @@ func addFailedArm[In any](b *builder, n *graph.Node) Wire[Failure[In]] {
 // since one step may be wired into many flows.
 func addStep[In any](site string, w Wire[In], def stepDef) *graph.Node {
 	b := w.builder(site)
+	def.undoOnlyCancels = def.undo == nil
 	def.undo = def.child.withCancel(def.undo)
 	n := &graph.Node{
 		Name:   def.name,

@@ -58,6 +58,8 @@ type stepDef struct {
 	flow    *flowDef  // Only a subflow has it.
 	combine combiner  // Only a subflow has it.
 	child   *childDef // Only a step that starts a run has it.
+	// undoOnlyCancels says that any undo is not the user's, and only cancels a detached child.
+	undoOnlyCancels bool
 }
 
 type undoFunc func(ctx context.Context, in, out any) error

@@ -27,7 +27,7 @@ type Invocation struct {
 	Undo      bool
 	UsesModel bool // It is a step that has declared so.
 	ModelCall bool // It is a call to a model, whose result is a model.Response.
-	Child     bool // It is an effect that starts a child run, whose own steps are intercepted in their turn.
+	Child     bool // It is an effect that starts a child run, whose own steps are intercepted in their turn, or an undo that only cancels one.
 	Live      bool // Its result has a maximum age.
 	// Approval is set only in a replay, where the interceptor is also told
 	// of a call that asks for one. What it returns is then ignored.
@@ -103,6 +103,9 @@ func (w *work) invocation(at Attempt) Invocation {
 	in.Name, in.Pure, in.Effect, in.UsesModel, in.Live = def.name, w.kind == graph.Pure, w.kind.IsEffect(), def.model, def.live
 	in.ModelCall = in.Call && def.meter != nil && def.meter.most().Turns > 0
 	in.Child = def.child != nil
+	if in.Undo {
+		in.Child = def.undoOnlyCancels
+	}
 	in.Output, in.SameType = def.out, def.out == def.in
 	for i, seen := range w.seen {
 		if value, ok := seen.(encoded); ok {

@@ -17,7 +17,7 @@ import (
 // A Coverage gathers the routes of a flow that tests take, through
 // Options.Coverage. It is safe for parallel tests. Routes are named:
 //
-//	route.safe          an arm of a switch, request, approval or loop
+//	route.safe          an arm of a switch, request, approval, wait or loop
 //	assess.ok           the arms of a step or subflow under Try
 //	assess.failed
 //	fastest[1].won      a contender of a race
@@ -48,9 +48,6 @@ func Cover(flow reins.AnyFlow, excuses Excuses) *Coverage {
 }
 
 func (c *Coverage) add(taken map[string]bool) {
-	if c == nil {
-		return
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.Copy(c.taken, taken)

@@ -1,14 +1,12 @@
 package reinstest
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reins/reins"
-	"github.com/reins/reins/internal/graph"
-	"github.com/reins/reins/internal/runview"
 )
 
 // Crashes reports what [CrashEverywhere] tried.
@@ -16,7 +14,7 @@ type Crashes struct {
 	// Points is how many runs were crashed.
 	Points int
 	// InDoubt has the addresses of the effects that some crash left for a person
-	// to resolve, because no Reconcile function settled them.
+	// to resolve, because no Reconcile function settled them. A child's follow its flow's name.
 	InDoubt []string
 }
 
@@ -26,6 +24,11 @@ type Crashes struct {
 // outcome, output and error code of the first, must neither repeat nor lose a
 // [reins.Once] effect, and must pass check, which may be nil. The test fails at
 // the first that does not, naming the crash point.
+//
+// The writes are those of the whole family, and of the events, migrations and cancels in
+// o.Actions and o.Await. An action that a crash cuts off is repeated, as its sender would.
+// The checks hold for each child and each run of a series, no event may be taken twice,
+// and no child or successor may be started twice.
 //
 // Where a crash parks a run on an effect in doubt, the kit acts as a person who
 // knows the truth: an effect that had not begun is run, and one that had is given
@@ -69,7 +72,7 @@ func CrashEverywhere[In, Out any](t T, flow *reins.Flow[In, Out], in In, o Optio
 			if crashed {
 				report.Points++
 				stored = r.restart()
-				tape.rewind(r.Events)
+				tape.rewind(r.allEvents())
 				err = r.recover(first, &report)
 			}
 			if err == nil {
@@ -95,97 +98,73 @@ func (r *Run[Out]) play() error {
 	if err := r.start(); err != nil {
 		return err
 	}
-	return r.finish()
+	return r.finish(nil)
 }
 
-// restart boots a new process, and says how far the journal had got.
+// restart boots a new process, and says how far the journals had got.
 func (r *Run[Out]) restart() string {
 	r.bench.boot()
-	if r.load() != nil || len(r.Events) == 0 { // The error comes again if it is not that the run is missing.
+	if r.load() != nil { // The error comes again if it is not that the run is missing.
 		return "nothing stored"
 	}
-	last := r.Events[len(r.Events)-1]
-	return strings.TrimSpace(fmt.Sprintf("the journal ending at %s %s", last.Kind, last.Address))
+	members := r.unfinished()
+	if len(members) == 0 {
+		members = []*Member{r.newest("")}
+	}
+	var ends []string
+	for _, m := range members[:min(len(members), 3)] {
+		last := m.Events[len(m.Events)-1]
+		ends = append(ends, strings.TrimSpace(fmt.Sprintf("%s %s", last.Kind, m.label()+last.Address)))
+	}
+	return "the journal ending at " + strings.Join(ends, ", and at ")
 }
 
 // recover takes a crashed run to its end, resolving what the crash left in doubt.
 func (r *Run[Out]) recover(first *Run[Out], report *Crashes) error {
-	err := r.start()
-	if err == nil {
-		err = r.after(r.bench.engine.Resume(r.ctx, r.id))
+	if len(r.Family) == 0 {
+		if err := r.start(); err != nil {
+			return err
+		}
 	}
-	for resolved := map[string]bool{}; err == nil; {
-		err = r.finish()
-		if err != nil || r.Status != reins.Parked || r.Err.Code != reins.ErrInDoubt && r.Err.Code != reins.ErrUndoFailed {
-			break
-		}
-		address := r.Err.Address
-		if resolved[address] || first.Status == reins.Parked && first.Err.Address == address {
-			break
-		}
-		resolved[address] = true
-		if !slices.Contains(report.InDoubt, address) {
-			report.InDoubt = append(report.InDoubt, address)
-		}
-		if end, ok := first.endOf(address); ok && r.attempts.at(address) >= first.attempts.at(address) {
-			r.attempts.recall(end)
-		}
-		err = r.after(r.bench.engine.Resolve(r.ctx, r.id, reins.Resolution{Action: reins.ResolveRetry, Decision: reins.Decision{By: "reinstest"}}))
+	if err := r.resumeAll(); err != nil {
+		return err
 	}
-	return err
+	resolved, firsts := map[place]bool{}, first.byLabel()
+	return r.finish(func() (bool, error) {
+		for _, m := range r.unfinished() {
+			at, was := m.doubt(), cmp.Or(firsts[m.label()], &Member{})
+			if at == "" || resolved[place{m.Run, at}] || was.doubt() == at {
+				continue
+			}
+			resolved[place{m.Run, at}] = true
+			if name := r.bench.prefix(m.Flow) + at; !slices.Contains(report.InDoubt, name) {
+				report.InDoubt = append(report.InDoubt, name)
+			}
+			hadBegun := r.bench.attempts.at(place{m.Run, at}) >= first.bench.attempts.at(place{was.Run, at})
+			if end, ok := was.endOf(at); ok && hadBegun {
+				r.bench.attempts.recall(m.Run, end)
+			}
+			return true, r.after(r.bench.engine.Resolve(r.ctx, m.Run, reins.Resolution{Action: reins.ResolveRetry, Decision: reins.Decision{By: "reinstest"}}))
+		}
+		return false, nil
+	})
+}
+
+// doubt returns the address of the effect or undo that the member is parked on, if any.
+func (m *Member) doubt() string {
+	if m.Status != reins.Parked || m.Err.Code != reins.ErrInDoubt && m.Err.Code != reins.ErrUndoFailed {
+		return ""
+	}
+	return m.Err.Address
 }
 
 // endOf returns the event that ended the work at an address.
-func (r *Run[Out]) endOf(address string) (reins.Event, bool) {
+func (m *Member) endOf(address string) (reins.Event, bool) {
 	ends := []reins.EventKind{reins.StepFinished, reins.StepFailed, reins.CallFinished, reins.CallFailed, reins.UndoFinished}
-	for _, e := range slices.Backward(r.Events) {
+	for _, e := range slices.Backward(m.Events) {
 		if e.Address == address && slices.Contains(ends, e.Kind) {
 			return e, true
 		}
 	}
 	return reins.Event{}, false
-}
-
-// onceOnly counts the attempts at once-only effects and their undos. It goes by
-// name, since a call whose key is not stable repeats under another address.
-func (r *Run[Out]) onceOnly() map[string]int {
-	once := map[string]bool{}
-	for _, e := range r.Events {
-		if runview.StartsAttempt(e.Kind) && e.Name == graph.Once.String() {
-			once[e.Address] = true
-		}
-	}
-	counts := map[string]int{}
-	for _, call := range r.attempts.all() {
-		switch {
-		case !once[call.Address]:
-		case call.Call:
-			counts[call.Name]++
-		default:
-			counts[call.Address]++
-		}
-	}
-	return counts
-}
-
-// matches says how the run differs from the one that had no crash.
-func (r *Run[Out]) matches(first *Run[Out]) error {
-	got, want := r.onceOnly(), first.onceOnly()
-	for name, n := range got {
-		if n > max(want[name], 1) {
-			return fmt.Errorf("the once-only effect %q ran %d times, and %d in the first run; check that its Reconcile sees what it, or its replacement, does", name, n, want[name])
-		}
-	}
-	if r.Status != first.Status || r.Outcome != first.Outcome || r.Err != nil && r.Err.Code != first.Err.Code {
-		return fmt.Errorf("the run is %s, and the first was %s", r, first)
-	}
-	for name := range want {
-		if got[name] == 0 && r.Status == reins.Done {
-			return fmt.Errorf("the once-only effect %q never ran, and did in the first run", name)
-		}
-	}
-	if out, firstOut := r.info.Output, first.info.Output; !r.bench.OutputVaries && !bytes.Equal(out, firstOut) {
-		return fmt.Errorf("the output is\n\t%s\nand the first run's was\n\t%s", out, firstOut)
-	}
-	return nil
 }

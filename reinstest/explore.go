@@ -19,6 +19,9 @@ type Space struct {
 	// Requests also tries each way of deciding each request, and leaving it to
 	// expire, in place of Options.Answer.
 	Requests bool
+	// Events also tries each payload for each wait, and leaving it to expire, in place
+	// of Options.Await.
+	Events bool
 	// Values gives the values to try for a field, in place of the usual ones. Name
 	// it as in JSON: "score", "risk.level", or "items[].kind" within a list.
 	Values map[string][]any
@@ -60,7 +63,10 @@ func Explore[In, Out any](t T, flow *reins.Flow[In, Out], in In, o Options, spac
 			if space.Requests {
 				r.answer = w.verdict
 			}
-			err = errors.Join(r.play(), w.err(r.attempts, r.Events))
+			if space.Events {
+				r.await = w.event
+			}
+			err = errors.Join(r.play(), w.err(r.bench.attempts, r.allEvents()))
 			if err != nil {
 				return
 			}
@@ -168,4 +174,17 @@ func (w *walk) verdict(p reins.Pending) Verdict {
 	answer := w.answer(p.Address, p.Schema)
 	w.tell(p.Address, string(answer))
 	return Answer(answer)
+}
+
+// event is the senders of one path.
+func (w *walk) event(awaited reins.Awaited) Action {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.pick(awaited.Address, 2) == 1 {
+		w.tell(awaited.Address, "expired")
+		return Action{}
+	}
+	payload := w.answer(awaited.Address, awaited.Schema)
+	w.tell(awaited.Address, string(payload))
+	return SendMessage(reins.Message{Event: awaited.Event, Key: awaited.Key, Payload: payload})
 }

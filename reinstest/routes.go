@@ -10,6 +10,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/address"
 	"github.com/reins/reins/internal/graph"
+	"github.com/reins/reins/internal/runview"
 )
 
 func armName(scope string, n *graph.Node, port int) string {
@@ -151,12 +152,12 @@ func (t *trace) node(n *graph.Node, at, scope string) (e exit) {
 	}
 	for _, event := range t.events[address] {
 		switch event.Kind {
-		case reins.StepFinished, reins.TimerFired:
+		case reins.StepFinished, reins.TimerFired, reins.Finalized:
 			e = exit{passed: true}
 		case reins.StepFailed:
 			e = exit{failed: true}
-		case reins.ArmTaken, reins.RequestClosed:
-			e = exit{name: event.Name, passed: true}
+		case reins.ArmTaken, reins.RequestClosed, reins.EventReceived, reins.WaitExpired:
+			e = exit{name: runview.Arm(event), passed: true}
 		case reins.RaceWon:
 			e = exit{name: n.Ports[n.WinningPort(ends[event.Name])], passed: true}
 			t.taken[scope+n.Name+"["+event.Name+"].won"] = true

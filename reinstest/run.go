@@ -2,37 +2,40 @@ package reinstest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/address"
 )
 
-// maxWaits bounds the decisions and timers that one run is taken through.
-const maxWaits = 10_000
-
-// A Run is a run under test. Its methods end the test if they cannot do as asked.
+// A Run is a run under test, with its family: the runs that it renews itself as, and its
+// descendants. Its methods end the test if they cannot do as asked.
 type Run[Out any] struct {
-	// Result is where the run stands. Err says why, if it is failed, cancelled or parked.
+	// Result is where the newest run of the series stands, and its Requests are those of
+	// the whole family. Err says why, if the run is failed, cancelled or parked.
 	reins.Result[Out]
 	Err *reins.Error
-	// Events is its history so far.
+	// Events is the history so far of the newest run of the series.
 	Events []reins.Event
+	// Waits are the events that the family waits for.
+	Waits []reins.Awaited
+	// Renewals counts the times that the run has gone on in a fresh journal.
+	Renewals int
+	// Family has the first run, and each other after the one that started it.
+	Family []*Member
 
 	bench    *bench
 	ctx      context.Context
-	id       string
+	first    string // It is the id of the first run.
 	start    func() error
 	typed    func(*reins.Info) (reins.Result[Out], error)
-	info     *reins.Info // It is the run as it was last loaded.
-	attempts *attempts
-	taken    map[string]bool // It has the routes that the run has taken.
 	answer   func(reins.Pending) Verdict
 	verdicts map[string]Verdict // It has those that answer gave, by request.
+	await    func(reins.Awaited) Action
+	met      map[string]string // It has the key of each wait that await was asked about.
+	agenda   []appointment     // The earliest comes first.
 }
 
 func (r *Run[Out]) must(err error) {
@@ -40,30 +43,6 @@ func (r *Run[Out]) must(err error) {
 	if err != nil {
 		r.bench.t.Fatalf("%v", err)
 	}
-}
-
-// load reads the run from the journal.
-func (r *Run[Out]) load() error {
-	b := r.bench
-	info, err := b.engine.Get(r.ctx, r.id)
-	err = errors.Join(err, r.attempts.err())
-	if err != nil {
-		return err
-	}
-	r.Result, err = r.typed(info)
-	if info.Status == reins.Done && err != nil {
-		return err
-	}
-	r.info, r.Err = info, info.Err
-	for e, err := range b.engine.Events(r.ctx, r.id, reins.Watch{After: len(r.Events)}) {
-		if err != nil {
-			return err
-		}
-		r.Events = append(r.Events, e)
-	}
-	r.taken = routesTaken(b.graph, r.Events)
-	b.Coverage.add(r.taken)
-	return nil
 }
 
 func (r *Run[Out]) after(_ *reins.Info, err error) error {
@@ -80,14 +59,31 @@ func (r *Run[Out]) String() string {
 		return fmt.Sprintf("done with the outcome %q", r.Outcome)
 	case r.Err != nil:
 		return fmt.Sprintf("%s (%v)", r.Status, r.Err)
-	case len(r.Requests) > 0:
-		var addresses []string
-		for _, p := range r.Requests {
-			addresses = append(addresses, p.Address)
-		}
-		return "waiting for " + strings.Join(addresses, ", ")
 	}
-	return string(r.Status)
+	var awaited []string
+	for _, p := range r.Requests {
+		awaited = append(awaited, p.Address)
+	}
+	for _, w := range r.Waits {
+		awaited = append(awaited, fmt.Sprintf("the event %q with the key %q", w.Event, w.Key))
+	}
+	if m := r.parked(); m != nil {
+		awaited = append(awaited, fmt.Sprintf("a parked child of flow %q (%v)", m.Flow, m.Err))
+	}
+	if awaited == nil {
+		return string(r.Status)
+	}
+	return "waiting for " + strings.Join(awaited, ", ")
+}
+
+// parked returns the first member that is parked, or nil.
+func (r *Run[Out]) parked() *Member {
+	for _, m := range r.Family {
+		if m.Status == reins.Parked {
+			return m
+		}
+	}
+	return nil
 }
 
 // Want ends the test unless the run is done with that outcome, and returns its output.
@@ -99,20 +95,30 @@ func (r *Run[Out]) Want(outcome string) Out {
 	return r.Output
 }
 
-// Ran returns the number of attempts at a step, replaced or not. It is named as
-// for a [Swap], and its undo as "name!undo".
+// Ran returns the number of attempts at a step in the whole family, replaced or not. It is
+// named as for a [Swap], and its undo as "name!undo". A step counts once for each child that it starts.
 func (r *Run[Out]) Ran(step string) int {
 	r.bench.t.Helper()
 	step, undo := strings.CutSuffix(step, address.OfUndo(""))
-	r.must(checkStep(r.bench.graph, step))
-	return r.attempts.count(func(call reins.Invocation) bool { return call.Undo == undo && slices.Contains(names(call), step) })
+	r.must(r.bench.checkStep(step))
+	family := map[string]bool{}
+	for _, m := range r.Family {
+		family[m.Run] = true
+	}
+	return r.bench.attempts.count(func(call attempt) bool {
+		return family[call.Run] && call.Undo == undo && slices.Contains(call.names, step)
+	})
 }
 
-// Took reports whether the run took a route, named as for a [Coverage].
+// Took reports whether any run of the family took a route, named as for a [Coverage].
+// A child's route follows the name of its flow, as in "collections/outcome:paid".
 func (r *Run[Out]) Took(route string) bool {
 	r.bench.t.Helper()
-	r.must(checkRoute(routesOf(r.bench.graph, ""), route))
-	return r.taken[route]
+	r.must(checkRoute(r.bench.routes(), route))
+	return slices.ContainsFunc(r.Family, func(m *Member) bool {
+		own, found := strings.CutPrefix(route, r.bench.prefix(m.Flow))
+		return found && m.taken[own]
+	})
 }
 
 // Request returns the one pending request with that name or address.
@@ -151,73 +157,17 @@ func (r *Run[Out]) TryDecide(request string, v Verdict) error {
 // Cancel cancels the run, which undoes its effects.
 func (r *Run[Out]) Cancel() *Run[Out] {
 	r.bench.t.Helper()
-	r.must(r.after(r.bench.engine.Cancel(r.ctx, r.id, reins.Decision{By: "tester-1"})))
+	r.must(r.after(r.bench.engine.Cancel(r.ctx, r.first, tester())))
 	return r
 }
 
-// Resolve decides what the run is parked on, and carries it on.
+// Resolve decides what the run, or else a child, is parked on, and carries it on.
 func (r *Run[Out]) Resolve(res reins.Resolution) *Run[Out] {
 	r.bench.t.Helper()
-	r.must(r.after(r.bench.engine.Resolve(r.ctx, r.id, res)))
+	target := r.Run
+	if m := r.parked(); m != nil && r.Status != reins.Parked {
+		target = m.Run
+	}
+	r.must(r.after(r.bench.engine.Resolve(r.ctx, target, res)))
 	return r
-}
-
-// Advance moves the clock on by d, and fires each of the run's timers and
-// deadlines at its time. The test must be within [testing/synctest.Test].
-func (r *Run[Out]) Advance(d time.Duration) *Run[Out] {
-	r.bench.t.Helper()
-	end := time.Now().Add(d)
-	for r.Status == reins.Waiting && !r.info.Wake.IsZero() && !r.info.Wake.After(end) {
-		r.must(r.resumeAt(r.info.Wake))
-	}
-	r.must(r.resumeAt(end))
-	return r
-}
-
-func (r *Run[Out]) resumeAt(when time.Time) error {
-	if !onVirtualClock() {
-		return fmt.Errorf("the run is %s, and time can be moved only within synctest.Test", r)
-	}
-	time.Sleep(time.Until(when))
-	return r.after(r.bench.engine.Resume(r.ctx, r.id))
-}
-
-// Finish takes the run on until it ends or parks. Options.Answer decides its
-// requests, and when nothing else is left to do the clock moves as in [Run.Advance].
-func (r *Run[Out]) Finish() *Run[Out] {
-	r.bench.t.Helper()
-	r.must(r.finish())
-	return r
-}
-
-func (r *Run[Out]) finish() error {
-	for range maxWaits {
-		if r.Status != reins.Waiting {
-			return nil
-		}
-		if err := r.next(); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("the run is still %s after %d decisions and timers", r, maxWaits)
-}
-
-// next sends one person's decision, or else waits for the next timer.
-func (r *Run[Out]) next() error {
-	for _, p := range r.Requests {
-		v, asked := r.verdicts[p.ID]
-		if !asked && r.answer != nil {
-			v = r.answer(p)
-			r.verdicts[p.ID] = v
-		}
-		if v.send == nil {
-			continue
-		}
-		for _, d := range v.deciders(p) {
-			if !v.enough || !hasApproved(p, d.By) {
-				return r.after(v.send(r.bench.engine, r.ctx, p.ID, d))
-			}
-		}
-	}
-	return r.resumeAt(r.info.Wake)
 }

@@ -13,15 +13,16 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/address"
 	"github.com/reins/reins/internal/codec"
-	"github.com/reins/reins/internal/graph"
 )
 
 // A Swap says what happens in place of a step, by name: "lint" for every step
 // and tool of that name, "review/lint" for one step, or "#post" for a
-// [reins.Call] of a step that the flow does not declare as a tool.
+// [reins.Call] of a step that the flow does not declare as a tool. A step of a
+// child follows the name of the child's flow, as in "collections/remind".
 //
 // The step keeps its retries, timeout and Reconcile. Unless it is [Real], its
-// undo is counted and does nothing.
+// undo is counted and does nothing. A step that starts a child needs no Swap: the
+// child then runs, and the swaps apply to its steps.
 type Swap struct {
 	name   string
 	writes map[string][]json.RawMessage
@@ -38,10 +39,7 @@ func Replace[In, Out any](name string, fn func(context.Context, In) (Out, error)
 			return nil, nil, fmt.Errorf("it returns a %s, and its replacement a %s", call.Output, want)
 		}
 		var in In
-		misuse = codec.Fit(reflect.TypeFor[In](), call.Input)
-		if misuse == nil {
-			misuse = json.Unmarshal(call.Input, &in)
-		}
+		misuse = decodeStrictly(call.Input, &in)
 		if misuse != nil {
 			return nil, nil, fmt.Errorf("its input is not the %T that its replacement takes: %w", in, misuse)
 		}
@@ -52,6 +50,14 @@ func Replace[In, Out any](name string, fn func(context.Context, In) (Out, error)
 		data, misuse := codec.Encode(&out)
 		return data, nil, misuse
 	}}
+}
+
+// decodeStrictly refuses JSON that has fields which a V lacks.
+func decodeStrictly[V any](data json.RawMessage, into *V) error {
+	if err := codec.Fit(reflect.TypeFor[V](), data); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
 }
 
 // Stub has a step succeed without running. It gives its input if that has the
@@ -81,23 +87,25 @@ func Writing[V any](s Swap, key string, value V) Swap {
 	return s
 }
 
-// names returns the ways to name the step that an invocation is of.
-func names(call reins.Invocation) []string {
+// names returns the ways to name the step that an invocation is of. The prefix is its flow's.
+func names(call reins.Invocation, prefix string) []string {
 	if call.Call {
 		return []string{call.Name, "#" + call.Name}
 	}
-	return []string{call.Name, address.Path(call.Address)}
+	return []string{call.Name, prefix + address.Path(call.Address)}
 }
 
-// checkStep says so if the graph has no step or tool of that name.
-func checkStep(g *graph.Graph, name string) error {
+// checkStep says so if no flow of the family has a step or tool of that name.
+func (p *plan) checkStep(name string) error {
 	var known []string
-	for n := range g.All {
-		if n.Kind.IsStep() {
-			known = append(known, n.Name, n.Path())
-		}
-		for _, tool := range n.Tools {
-			known = append(known, tool.Name)
+	for _, part := range p.parts {
+		for n := range part.graph.All {
+			if n.Kind.IsStep() {
+				known = append(known, n.Name, p.prefix(part.flow)+n.Path())
+			}
+			for _, tool := range n.Tools {
+				known = append(known, tool.Name)
+			}
 		}
 	}
 	if slices.Contains(known, name) || strings.HasPrefix(name, "#") {
@@ -112,11 +120,11 @@ type swaps struct {
 	used sync.Map // It has the names of the swaps that a run has used.
 }
 
-func checkSwaps(t T, g *graph.Graph, all []Swap) *swaps {
+func (p *plan) checkSwaps(t T) *swaps {
 	t.Helper()
-	set := &swaps{all: slices.Clone(all)}
-	for _, s := range all {
-		if err := checkStep(g, s.name); err != nil {
+	set := &swaps{all: slices.Clone(p.Steps)}
+	for _, s := range set.all {
+		if err := p.checkStep(s.name); err != nil {
 			t.Fatalf("%v", err)
 		}
 		if s.fault != nil {
@@ -133,10 +141,9 @@ func checkSwaps(t T, g *graph.Graph, all []Swap) *swaps {
 	return set
 }
 
-func (set *swaps) find(call reins.Invocation) (match Swap, found bool) {
-	names := names(call)
+func (set *swaps) find(call attempt) (match Swap, found bool) {
 	for _, s := range set.all {
-		if slices.Contains(names, s.name) {
+		if slices.Contains(call.names, s.name) {
 			set.used.Store(s.name, true)
 			match, found = s, true
 		}
