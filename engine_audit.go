@@ -172,6 +172,9 @@ func (e *Engine) verify(ctx context.Context, h *history) error {
 	if _, err := h.current(ctx); err != nil {
 		return err
 	}
+	if indexed := h.reader.Run().Migrated; indexed != 0 && indexed != h.info.Version {
+		return fmt.Errorf("run %s: %w: its index says that it was migrated to version %d, and its journal does not", run, journal.ErrDamaged, indexed)
+	}
 	if err := e.checkReceipts(ctx, run); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -45,10 +46,14 @@ func (e *Engine) State(ctx context.Context, run string) (State, error) {
 }
 
 // checkState fails if a run's published state is not the last one that its journal has.
+// No state can be made up for a run that published none, since it is sealed.
 func (e *Engine) checkState(ctx context.Context, h *history) error {
-	for {
+	for h.state != nil {
 		seq := h.reader.Run().Seq
 		_, state, err := e.journal.State(ctx, h.info.Run)
+		if errors.Is(err, errors.ErrUnsupported) { // An exported run has only its journal.
+			return nil
+		}
 		if err != nil || bytes.Equal(state, h.state) {
 			return err
 		}
@@ -59,6 +64,17 @@ func (e *Engine) checkState(ctx context.Context, h *history) error {
 			return fmt.Errorf("run %s: %w: its published state is not the one in its journal", h.info.Run, journal.ErrDamaged)
 		}
 	}
+	return nil
+}
+
+// Successors lists, newest first, the runs that the first run of a series has renewed itself
+// as, directly or through each other. It leaves out those that have been erased.
+func (e *Engine) Successors(ctx context.Context, first string) iter.Seq2[journal.Run, error] {
+	var f journal.RunFilter
+	if e.hasJournal() {
+		f.Group = string(e.seriesGroup(first))
+	}
+	return e.Runs(ctx, f)
 }
 
 func (e *Engine) seriesGroup(first string) []byte {

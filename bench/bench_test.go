@@ -64,7 +64,7 @@ func TestEveryWorkloadGivesItsResult(t *testing.T) {
 
 // A probe checks its own results. Those that are left out use the same ways on other inputs, and each way starts a process.
 func TestProbesGiveTheirFigures(t *testing.T) {
-	for _, name := range []string{"scale", "start", "support-batch", "waiting", "build", "resume", "verify", "large-payload"} {
+	for _, name := range []string{"scale", "start", "support-batch", "waiting", "build", "resume", "answer", "events", "children", "renewals", "verify", "large-payload"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if r := measured(t, name); len(r.Readings) == 0 || r.Readings[len(r.Readings)-1].Value == 0 || r.Met != nil {

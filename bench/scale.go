@@ -108,7 +108,7 @@ func build(ctx context.Context, l *lab) error {
 	)
 }
 
-// resume times the replay of a waiting run of 100,000 records, which each answer to it also costs.
+// resume times the replay of a waiting run of 100,000 records, by an engine that has not seen it.
 func resume(ctx context.Context, l *lab) (err error) {
 	var closers []func() error
 	defer func() { err = errors.Join(err, closeAll(closers)) }()
@@ -127,7 +127,11 @@ func resume(ctx context.Context, l *lab) (err error) {
 			err = nil
 		}
 		return func() error {
-			info, err := engine.Resume(ctx, res.Run)
+			fresh, err := reins.NewEngine(reins.Config{Journal: engine.Journal(), Flows: engine.Flows()})
+			if err != nil {
+				return err
+			}
+			info, err := fresh.Resume(ctx, res.Run)
 			if err == nil && (info.Status != reins.Waiting || len(info.Steps) != n-1) {
 				err = fmt.Errorf("the result is %s after %d steps", info.Status, len(info.Steps))
 			}

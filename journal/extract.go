@@ -130,5 +130,7 @@ func (s *extractStore) Signals(ctx context.Context, _ string) ([]Signal, error) 
 	return slices.Clone(s.x.Signals), ctx.Err()
 }
 
-// State is nil, since an extract has only what the run's chain commits to.
-func (s *extractStore) State(ctx context.Context, _ string) ([]byte, error) { return nil, ctx.Err() }
+// State fails, since an extract has only what the run's chain commits to.
+func (s *extractStore) State(context.Context, string) ([]byte, error) {
+	return nil, errors.ErrUnsupported
+}
