@@ -1,6 +1,7 @@
 package retention
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,12 +49,26 @@ func (e *CopyError) Error() string {
 func (e *CopyError) Unwrap() error { return e.Err }
 
 // Copies returns the later runs that hold content of a run, directly or by way
-// of each other, and that [Keeper.Erase] therefore erases with it.
+// of each other, and that [Keeper.Erase] therefore erases with it. Its children and
+// successors are among them, since it gave them their input.
 func (k *Keeper) Copies(ctx context.Context, run string) ([]string, error) {
 	sourcesOf := map[string][]string{} // With this, each run is read once.
 	found := []string{run}
 	seen := map[string]bool{run: true}
+	add := func(id string) {
+		if !seen[id] {
+			seen[id] = true
+			found = append(found, id)
+		}
+	}
 	for i := 0; i < len(found); i++ {
+		offspring, err := k.offspring(ctx, found[i])
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range offspring {
+			add(id)
+		}
 		followers, err := k.journal.Store().Followers(ctx, found[i])
 		if err != nil {
 			return nil, err
@@ -67,13 +82,35 @@ func (k *Keeper) Copies(ctx context.Context, run string) ([]string, error) {
 				}
 				sourcesOf[id] = sources
 			}
-			if !seen[id] && slices.Contains(sources, found[i]) {
-				seen[id] = true
-				found = append(found, id)
+			if slices.Contains(sources, found[i]) {
+				add(id)
 			}
 		}
 	}
 	return found[1:], nil
+}
+
+// offspring returns the runs that a run has started or renewed itself as. The index of a
+// series leads to its later runs even when the first has been erased for its age.
+func (k *Keeper) offspring(ctx context.Context, run string) (runs []string, _ error) {
+	for row, err := range k.engine.Successors(ctx, run) {
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, row.ID)
+	}
+	for e, err := range k.engine.Events(ctx, run, reins.Watch{}) {
+		if errors.Is(err, journal.ErrErased) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		if e.Kind == reins.ChildStarted || e.Kind == reins.RunRenewing {
+			runs = append(runs, cmp.Or(e.Child, e.Next))
+		}
+	}
+	return runs, nil
 }
 
 // readSources returns the runs that a run has copied from. It fails for a run that

@@ -79,15 +79,21 @@ func (k *Keeper) Erase(ctx context.Context, run string, by reins.Decision) (file
 func (k *Keeper) eraseWithCopies(ctx context.Context, run string, by reins.Decision) (map[string]bool, error) {
 	chosen := map[string]bool{run: true}
 	for { // A key may change, or a copy be made, while this is at work.
-		own, err := k.journal.Erasable(ctx, run)
-		if err != nil {
-			return chosen, err
+		own, gone := k.journal.Erasable(ctx, run)
+		if gone != nil && !errors.Is(gone, journal.ErrErased) {
+			return chosen, gone
 		}
 		copies, err := k.erasableCopies(ctx, run)
 		if err != nil {
 			return chosen, err
 		}
 		act := reins.Act{Name: "erased", Subject: run, By: by}
+		if len(copies) == 0 && gone != nil {
+			if len(chosen) > 1 { // The run had been erased for its age, and its successors had not.
+				return chosen, nil
+			}
+			return chosen, gone
+		}
 		if len(copies) == 0 {
 			act.Summary = "erased run " + run + " on request"
 			erased, err := k.erase(ctx, act, []journal.Erasure{own})

@@ -1,0 +1,8 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// shipping A-17, paid with 2500 cents
+	// shipped
+}

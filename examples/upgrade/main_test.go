@@ -1,0 +1,8 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// version 1 becomes version 2
+	// paying 900 cents
+}
