@@ -160,12 +160,12 @@ func (c *compiler) actionStep(at cursor, s *stepSpec) cursor {
 	a.resultUnused = func() bool { return !c.IsRead(name) }
 	if a.show == nil {
 		step := stepOf[*expr.Scope, Value](a, s.Name.Value, func(_ context.Context, s *expr.Scope) (*expr.Scope, error) { return s, nil })
-		result, exits := attachLimited(c, at, s, at.wire, withMaxAge(c, s, step), at.vars, func(s *expr.Scope) (*expr.Scope, error) { return s, nil })
+		result, exits := attachLimited(c, at, s, at.wire, withMaxAge(c, s, step).Accepts(a.accepts), at.vars, func(s *expr.Scope) (*expr.Scope, error) { return s, nil })
 		return c.routes(s, bind(c, at, result, name, a.result, a.zeroIfNull), exits...)
 	}
 	step := stepOf[outboundInput, Value](a, s.Name.Value, func(_ context.Context, in outboundInput) (*expr.Scope, error) { return in.scope, nil })
 	step = withMaxAge(c, s, step).Accepts(func(v *Value) error {
-		if v == nil && a.resultUnused() {
+		if (v == nil || v.IsNull()) && a.resultUnused() {
 			return nil
 		}
 		return a.accepts(v)
@@ -178,7 +178,8 @@ func (c *compiler) actionStep(at cursor, s *stepSpec) cursor {
 	return c.routes(s, bind(c, at, result, name, a.result, a.zeroIfNull), exits...)
 }
 
-// accepts checks the output of a person who resolves the action as done.
+// accepts checks a result that the action did not just give: that of a person who resolves
+// it as done, or a stored one that a migration brings to this file.
 func (a *action) accepts(v *Value) error {
 	if v == nil {
 		return fmt.Errorf("its result is used, so give that as the output: %s", a.result)

@@ -34,6 +34,8 @@ type compiler struct {
 	arrivals map[string][]cursor
 	// failing holds the wires of the fail steps in the body or branch being wired.
 	failing []wire
+	// renewing holds the wires of the renew steps, whose scratch variable has the next input.
+	renewing []wire
 	// within names the construct that is being wired, such as "map". No run can end from there.
 	within string
 	// defaulted maps a variable to the last step that read it by default, as the latest result.
@@ -111,9 +113,10 @@ func keys(n *yaml.Node, mapping string) (names []*yaml.Node) {
 
 // require reports the keys that a mapping lacks, and returns whether it has them all.
 func (c *compiler) require(n *yaml.Node, names ...string) bool {
+	mayBeEmpty := []string{"in", "set", "publish", "renew"}
 	missing := slices.DeleteFunc(names, func(name string) bool {
 		v := textfile.Get(n, name)
-		return v != nil && !textfile.IsNull(v) && (v.Kind != yaml.SequenceNode || len(v.Content) > 0 || name == "in" || name == "set")
+		return v != nil && !textfile.IsNull(v) && (v.Kind != yaml.SequenceNode || len(v.Content) > 0 || slices.Contains(mayBeEmpty, name))
 	})
 	if len(missing) > 0 {
 		c.reportMissing(n, "\"%s\" is missing or empty", strings.Join(missing, `" and "`))
@@ -142,6 +145,9 @@ func (c *compiler) declare() {
 	c.require(&f.Self, "name", "input", "steps")
 	for _, name := range keys(&f.Self, "types") {
 		c.types.Name(name, new(f.Types[name.Value]))
+	}
+	if c.Short == c.loader.Main {
+		c.loader.runFiles[f.Name.Value] = c.Short
 	}
 	c.flow.About = strings.TrimSpace(f.About)
 	c.flow.input = cmp.Or(c.declared(&f.Input), data.Of(data.Any))
@@ -237,13 +243,18 @@ func (c *compiler) wire(in reins.Wire[Value], end *reins.Ends[Value]) {
 		c.outcome(name, f.Outcomes[name.Value], end)
 	}
 	if c.failing != nil {
-		name := failureOutcome
-		for slices.Contains(c.flow.outcomes, name) {
-			name += "-step"
-		}
-		end.AddNegative(name, reins.Derive(merge(c.failing), func(*expr.Scope) (Value, error) { return Value{}, nil }))
+		end.AddNegative(c.unusedOutcome(failureOutcome), reins.Derive(merge(c.failing), func(*expr.Scope) (Value, error) { return Value{}, nil }))
 	}
+	c.wireRenewal(in)
 	c.flow.output = cmp.Or(c.flow.output, data.Of(data.Any))
+}
+
+// unusedOutcome returns a name like the given one that none of the file's outcomes has.
+func (c *compiler) unusedOutcome(name string) string {
+	for slices.Contains(c.flow.outcomes, name) {
+		name += "-step"
+	}
+	return name
 }
 
 // unique compiles the name of an input's work.
@@ -287,7 +298,7 @@ func (c *compiler) outcome(name *yaml.Node, o outcomeSpec, end *reins.Ends[Value
 	c.flow.outcomes = append(c.flow.outcomes, name.Value)
 	w := reins.Derive(at.wire.At(c.Site(name)), output.Eval)
 	if c.isNegative(name, o, arrivals) {
-		c.flow.negative = true
+		c.flow.negative = append(c.flow.negative, name.Value)
 		end.AddNegative(name.Value, w)
 	} else {
 		end.Add(name.Value, w)

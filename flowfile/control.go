@@ -232,29 +232,6 @@ func (c *compiler) keepTypes(loop *yaml.Node, before *expr.Vars, end cursor) cur
 	return end
 }
 
-func (c *compiler) subflow(at cursor, s *stepSpec) cursor {
-	sub, err := c.loader.flow(relativeTo(c.Short, s.Flow.Value))
-	if err != nil {
-		c.Errorf(&s.Flow.Node, "%v", err)
-	}
-	if sub == nil || !c.count(&s.Self, sub.steps) {
-		return c.faultyStep(at, s)
-	}
-	input := c.valueOrLatest(&s.Self, &s.With, at, sub.input)
-	ended, exits := attach(c, at, s, reins.Derive(at.wire, input.Eval), reins.Subflow(sub.Flow).Named(s.Name.Value))
-	t := data.ObjectOf(data.Field{Name: "outcome", Type: data.EnumOf(sub.outcomes...)}, data.Field{Name: "output", Type: sub.output})
-	result := func(w reins.Wire[reins.Ended[Value]]) cursor {
-		return bind(c, at, w, c.variable(s), t, data.From[reins.Ended[Value]])
-	}
-	if sub.negative {
-		router := reins.Switch(ended, s.Name.Value+"-outcome")
-		negative := router.Case("negative", func(e reins.Ended[Value]) bool { return e.Negative })
-		exits = append(exits, result(negative).exit("negative"))
-		ended = router.Default("positive")
-	}
-	return c.routes(s, result(ended), exits...)
-}
-
 func (c *compiler) endStep(at cursor, s *stepSpec) cursor {
 	if isSet(&s.With) && s.With.Kind != yaml.MappingNode {
 		c.Errorf(&s.With, "here \"with\" sets variables for the outcome, as in {reason: it is too late}")

@@ -102,6 +102,10 @@ type stepSpec struct {
 	Map      *mapSpec     `yaml:"map" doc:"Run steps for each item of a list"`
 	Loop     *loopSpec    `yaml:"loop" doc:"Run steps until a condition holds"`
 	Flow     scalar       `yaml:"flow" doc:"Run another file within this run"`
+	Child    *childSpec   `yaml:"child" doc:"Start another file as a run of its own"`
+	Publish  yaml.Node    `yaml:"publish" doc:"Make a value the run's present state, which callers can read"`
+	Finalize bool         `yaml:"finalize" doc:"Let the effects so far stand, even if the run later fails or is cancelled"`
+	Renew    yaml.Node    `yaml:"renew" doc:"Go on in a fresh journal, with this input"`
 	End      scalar       `yaml:"end" doc:"End on an outcome; with sets variables for it"`
 	Fail     *failSpec    `yaml:"fail" doc:"Fail the run"`
 
@@ -237,6 +241,12 @@ type loopSpec struct {
 	MaxPasses count      `yaml:"max_passes" need:""`
 	Steps     []stepSpec `yaml:"steps" need:""`
 	Until     yaml.Node  `yaml:"until" is:"expression" need:"" doc:"Tested after each pass"`
+}
+
+type childSpec struct {
+	Flow     scalar `yaml:"flow,shorthand" need:"" doc:"The path of its file"`
+	Detach   bool   `yaml:"detach" doc:"Go on as soon as it has started"`
+	OnCancel scalar `yaml:"on_cancel" enum:"cancel keep" doc:"What becomes of it if this run is cancelled; cancel by default, or keep if it is detached"`
 }
 
 type failSpec struct {

@@ -68,12 +68,13 @@ type Flow struct {
 	Source json.RawMessage
 	// Live says how it can change the real world, and is "" if it cannot.
 	Live string
-	// Secrets are those that it and its subflows refer to.
+	// Secrets are those that it, its subflows and its children refer to.
 	Secrets []secret.Ref
 
 	input, output *data.Type
 	outcomes      []string
-	negative      bool // At least one outcome is negative.
+	negative      []string // These outcomes are negative.
+	renews        bool
 	steps         int
 	unique        func(Value) (string, error)
 	uniqueFor     time.Duration
@@ -92,15 +93,18 @@ type source struct {
 
 const sourceFormat = 1
 
-// A loader loads one flow, with its subflows and prompts.
+// A loader loads one flow, with its subflows, children and prompts.
 type loader struct {
 	Options
 	source
 	faults   diag.List
-	shown    string           // This is Dir as the caller named it, for messages.
-	onDisk   bool             // A file that the source lacks is read from the disk.
-	built    map[string]*Flow // The entry is nil for a file that has faults.
-	opening  []string         // These files are being loaded, and each runs the next.
+	shown    string                               // This is Dir as the caller named it, for messages.
+	onDisk   bool                                 // A file that the source lacks is read from the disk.
+	built    map[string]*Flow                     // The entry is nil for a file that has faults.
+	opening  []string                             // These files are being loaded, and each runs the next.
+	refs     map[string][]string                  // It has the flow files and prompts that each file names.
+	runFiles map[string]string                    // It has the main file and those of children, by their flows' names.
+	children map[string]*reins.Flow[Value, Value] // It has the flows of children, by their files.
 	live     string
 	secrets  []secret.Ref
 	programs map[program]bool
@@ -148,6 +152,8 @@ func (o Options) Restore(_ context.Context, run *reins.Info) (reins.Setup, error
 func (l *loader) load() (*Flow, error) {
 	l.Secrets = cmp.Or(l.Secrets, new(secret.Resolver))
 	l.built = map[string]*Flow{}
+	l.refs, l.runFiles = map[string][]string{}, map[string]string{}
+	l.children = map[string]*reins.Flow[Value, Value]{}
 	l.programs = map[program]bool{}
 	flow, err := l.flow(l.Main)
 	err = cmp.Or(err, l.faults.Err())
@@ -155,23 +161,68 @@ func (l *loader) load() (*Flow, error) {
 		return nil, err
 	}
 	flow.Live, flow.Secrets, flow.programs = l.live, l.secrets, l.programs
-	flow.Source, _ = json.Marshal(l.source) // It holds only texts, so it encodes.
-	flow.Flow = flow.Defined(reins.Definition[Value]{
-		Source:       flow.Source,
-		InputSchema:  flow.input.Schema(),
-		OutputSchema: flow.output.Schema(),
-		Admit:        flow.admit,
-		Unique:       flow.unique,
-	}).UniqueFor(flow.uniqueFor)
+	flow.Source = l.encode()
+	flow.Flow = flow.runnable(flow.Source)
 	return flow, nil
+}
+
+func (s source) encode() json.RawMessage {
+	text, _ := json.Marshal(s) // It holds only texts, so it encodes.
+	return text
+}
+
+// runnable returns the flow with what it needs to have runs of its own.
+func (f *Flow) runnable(source json.RawMessage) *reins.Flow[Value, Value] {
+	return f.Defined(reins.Definition[Value]{
+		Source:       source,
+		InputSchema:  f.input.Schema(),
+		OutputSchema: f.output.Schema(),
+		Admit:        f.admit,
+		Unique:       f.unique,
+	}).UniqueFor(f.uniqueFor)
+}
+
+// childFlow returns the flow that a file has as a child. Its source is that file and what
+// it refers to, so a child's run says what it was built from as any other does.
+func (l *loader) childFlow(name string) *reins.Flow[Value, Value] {
+	if l.children[name] == nil {
+		own := source{Format: sourceFormat, Dir: l.Dir, Main: name, Files: map[string]string{}, Prompts: map[string][]byte{}}
+		l.gather(own, name)
+		l.children[name] = l.built[name].runnable(own.encode())
+	}
+	return l.children[name]
+}
+
+// gather adds a file that has been loaded to a source, with all that it refers to.
+func (l *loader) gather(into source, name string) {
+	if text, ok := l.Prompts[name]; ok {
+		into.Prompts[name] = text
+	}
+	text, isFlow := l.Files[name]
+	if _, gathered := into.Files[name]; gathered || !isFlow {
+		return
+	}
+	into.Files[name] = text
+	for _, ref := range l.refs[name] {
+		l.gather(into, ref)
+	}
+}
+
+// noteRef notes that the file which is being loaded refers to another.
+func (l *loader) noteRef(name string) {
+	if len(l.opening) > 0 {
+		from := l.opening[len(l.opening)-1]
+		l.refs[from] = append(l.refs[from], name)
+	}
 }
 
 // flow loads the flow in a file. It returns nil and no error for a file whose faults it
 // has reported.
 func (l *loader) flow(name string) (*Flow, error) {
 	if slices.Contains(l.opening, name) {
-		return nil, fmt.Errorf("a flow cannot run itself: %s runs %s", strings.Join(l.opening, " runs "), name)
+		return nil, fmt.Errorf("a flow cannot run itself: %s runs %s; to go on with another input, use renew", strings.Join(l.opening, " runs "), name)
 	}
+	l.noteRef(name)
 	if flow, ok := l.built[name]; ok {
 		return flow, nil
 	}
@@ -220,6 +271,7 @@ func relativeTo(file, ref string) string {
 // prompt loads a prompt file and adds it, or the program's replacement for it, to the
 // source.
 func (l *loader) prompt(name string) (*prompt.File, error) {
+	l.noteRef(name)
 	shown := pathOf(l.shown, name)
 	text, ok := l.Prompts[name]
 	if !ok && !l.onDisk {

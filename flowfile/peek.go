@@ -10,14 +10,15 @@ import (
 	"github.com/reins/reins/internal/textfile"
 )
 
-// Peek returns the name of the flow in a file and the paths of its subflows, without
-// building it. If it has no name that can be read, that is the path, and loading says why.
+// Peek returns the name of the flow in a file and the paths of its subflows and children,
+// without building it. If it has no name that can be read, that is the path, and loading says why.
 func Peek(path string) (name string, subflows []string) {
 	text, _ := textfile.Read(path, maxFileSize)
 	root, _ := textfile.Parse(path, text)
 	var find func(n *yaml.Node)
 	find = func(n *yaml.Node) {
-		if ref := textfile.Get(n, "flow"); ref != nil && textfile.Get(n, "name") != nil {
+		child := textfile.Get(n, "child")
+		if ref := cmp.Or(textfile.Get(n, "flow"), textfile.Get(child, "flow"), child); ref != nil && textfile.Get(n, "name") != nil {
 			subflows = append(subflows, filepath.FromSlash(relativeTo(filepath.ToSlash(path), ref.Value)))
 		}
 		for _, part := range n.Content {

@@ -96,15 +96,15 @@ func errorOf[T any](eval func(*expr.Scope) (T, error)) func(*expr.Scope) error {
 	}
 }
 
-// contender wires one contender. A route in it that ends on an outcome wins the race, and
-// goes to the outcome from there.
+// contender wires one contender. A route in it that ends on an outcome or renews the run
+// wins the race, and goes on to that from there.
 func (c *compiler) contender(r *race, name *yaml.Node, steps []stepSpec, in wire, finish *reins.Finish) {
 	win := func(arm string, w wire) wire {
 		r.arm = new(reins.Win(finish, arm, w.At(c.Site(name))))
 		return *r.arm
 	}
-	arrivals, failing := c.arrivals, c.failing
-	c.arrivals, c.failing = map[string][]cursor{}, nil
+	arrivals, failing, renewing := c.arrivals, c.failing, c.renewing
+	c.arrivals, c.failing, c.renewing = map[string][]cursor{}, nil, nil
 	for outcome := range arrivals {
 		c.arrivals[outcome] = nil
 	}
@@ -128,7 +128,10 @@ func (c *compiler) contender(r *race, name *yaml.Node, steps []stepSpec, in wire
 	if c.failing != nil {
 		failing = append(failing, win(r.newArm(name.Value+"-"+failureOutcome), merge(c.failing)))
 	}
-	c.arrivals, c.failing = arrivals, failing
+	if c.renewing != nil {
+		renewing = append(renewing, win(r.newArm(name.Value+"-"+renewalOutcome), merge(c.renewing)))
+	}
+	c.arrivals, c.failing, c.renewing = arrivals, failing, renewing
 }
 
 // newArm returns a name like the given one that no other arm of the race has.

@@ -54,6 +54,10 @@ func stepKinds() []kind {
 		{"map", "name as on", (*compiler).mapStep},
 		{"loop", "name on", (*compiler).loop},
 		{"flow", "name as on with", (*compiler).subflow},
+		{"child", "name as on with", (*compiler).child},
+		{"publish", "name", (*compiler).publish},
+		{"finalize", "name", (*compiler).finalize},
+		{"renew", "", (*compiler).renew},
 		{"end", "with", (*compiler).endStep},
 		{"fail", "name", (*compiler).fail},
 	}, patternKinds())
@@ -134,7 +138,7 @@ func (c *compiler) step(at cursor, s *stepSpec) cursor {
 		at.wire = at.wire.At(c.Site(&s.Self))
 		return k.wire(c, at, s)
 	}
-	if k.key == "end" {
+	if k.key == "end" || k.key == "renew" {
 		at.ended = true
 		return at
 	}
@@ -204,7 +208,7 @@ func (c *compiler) routes(s *stepSpec, main cursor, exits ...exit) cursor {
 // canFail reports whether a step may have the arm "error".
 func canFail(s *stepSpec) bool {
 	has := func(key string) bool { return textfile.Get(&s.Self, key) != nil }
-	return slices.ContainsFunc(strings.Fields("flow parallel race map loop"), has) ||
+	return slices.ContainsFunc(strings.Fields("flow child parallel race map loop"), has) ||
 		slices.ContainsFunc(actionKinds(), func(k kind) bool { return has(k.key) })
 }
 

@@ -58,7 +58,7 @@ func findFlowFiles(paths []string) (found []Flow, _ error) {
 }
 
 // flowFilesAt returns a file, or the flow files in a folder. It leaves out the subflows
-// of others, since to start one would skip what comes before it.
+// and children of others, since to start one would skip what comes before it.
 func flowFilesAt(path string) (files []string, _ error) {
 	info, err := os.Stat(path)
 	if err != nil {
