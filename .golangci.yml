@@ -77,7 +77,7 @@ linters:
           deny:
             - { pkg: github.com/reins/reins/flowfile, desc: imports point down }
         below-the-server:
-          files: ["$all", "!**/server/**", "!**/cli/**", "!**/internal/host/**", "!**/bench/**", "!$test"]
+          files: ["$all", "!**/server/**", "!**/cli/**", "!**/examples/**", "!**/internal/host/**", "!**/bench/**", "!$test"]
           deny:
             - { pkg: github.com/reins/reins/server, desc: imports point down }
         below-the-flows:
