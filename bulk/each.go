@@ -14,11 +14,13 @@ import (
 // concurrency is how many runs are in progress at once.
 const concurrency = 16
 
-// A Result is what became of one run. It has either Info or Err.
+// A Result is what became of one run. It has either Err, or else Info or Migrated.
 type Result struct {
 	Run string
 	// Info is where the run then stood. A run that was retried and failed again has that here.
 	Info *reins.Info
+	// Migrated is what a migration has changed, or would. Info is then nil unless the run has moved on.
+	Migrated *reins.Migrated
 	// Err says why the action was refused or could not be carried out.
 	Err error
 }
@@ -30,6 +32,9 @@ func Do(ctx context.Context, e *reins.Engine, o Order) (iter.Seq[Result], error)
 	if err != nil {
 		return nil, err
 	}
+	if o.Action == Migrate {
+		return EachMigration(ctx, runs, func(ctx context.Context, run string) (reins.Migrated, error) { return o.Migrate(ctx, e, run) }), nil
+	}
 	return Each(ctx, runs, func(ctx context.Context, run string) (*reins.Info, error) { return o.Apply(ctx, e, run) }), nil
 }
 
@@ -38,6 +43,16 @@ func Do(ctx context.Context, e *reins.Engine, o Order) (iter.Seq[Result], error)
 // that are left get its error. Leaving the range begins no more, and waits for
 // those in progress.
 func Each(ctx context.Context, runs []string, do func(ctx context.Context, run string) (*reins.Info, error)) iter.Seq[Result] {
+	return each(ctx, runs, func(ctx context.Context, run string) (Result, error) {
+		info, err := do(ctx, run)
+		return Result{Info: info}, err
+	})
+}
+
+// A runFunc does something to one run. Of its result, only Info and Migrated count.
+type runFunc func(ctx context.Context, run string) (Result, error)
+
+func each(ctx context.Context, runs []string, do runFunc) iter.Seq[Result] {
 	return func(yield func(Result) bool) {
 		var calls sync.WaitGroup
 		defer calls.Wait()
@@ -56,7 +71,7 @@ func Each(ctx context.Context, runs []string, do func(ctx context.Context, run s
 }
 
 // attempt sends one result, even if do panics or ends its goroutine.
-func attempt(ctx context.Context, run string, do func(context.Context, string) (*reins.Info, error), results chan<- Result) {
+func attempt(ctx context.Context, run string, do runFunc, results chan<- Result) {
 	res := Result{Run: run, Err: fmt.Errorf("run %s: a step ended its goroutine", run)}
 	defer func() { results <- res }()
 	if ctx.Err() != nil {
@@ -64,9 +79,9 @@ func attempt(ctx context.Context, run string, do func(context.Context, string) (
 		return
 	}
 	res.Err = panics.Catch(slog.Default(), "run "+run, func() error {
-		info, err := do(ctx, run)
+		done, err := do(ctx, run)
 		if err == nil {
-			res.Info = info
+			res.Info, res.Migrated = done.Info, done.Migrated
 		}
 		return err
 	})

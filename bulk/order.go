@@ -20,6 +20,7 @@ const (
 	Resolve Action = "resolve"
 	Cancel  Action = "cancel"
 	Resume  Action = "resume"
+	Migrate Action = "migrate"
 )
 
 // An Order is an action and the runs to do it to.
@@ -32,6 +33,8 @@ type Order struct {
 	// Resolution goes with [Resolve]. The order's Decision replaces its own, and so does
 	// the selector's Code, since a run may have moved on between its selection and its turn.
 	Resolution reins.Resolution
+	// Migration goes with [Migrate]. The order's Decision and DryRun replace its own.
+	Migration reins.Migration
 	// DryRun changes nothing. Each result gives the run as it stands, or the refusal
 	// that can be foreseen for it.
 	DryRun bool
@@ -41,8 +44,8 @@ type Order struct {
 func (o Order) Check() error {
 	var problem string
 	switch res := o.Resolution; {
-	case !slices.Contains([]Action{Retry, Resolve, Cancel, Resume}, o.Action):
-		problem = fmt.Sprintf("the action %q is not retry, resolve, cancel or resume", o.Action)
+	case !slices.Contains([]Action{Retry, Resolve, Cancel, Resume, Migrate}, o.Action):
+		problem = fmt.Sprintf("the action %q is not retry, resolve, cancel, resume or migrate", o.Action)
 	case len(o.Runs) > 0 && o.Filters():
 		problem = "name the runs or select them by flow, code and time, but not both"
 	case len(o.Runs) == 0 && !o.Filters() && o.Action != Resume:
@@ -62,6 +65,13 @@ func (o Order) Sweeps() bool { return o.Action == Resume && len(o.Runs) != 1 }
 // Apply carries the order out on one run. It returns as the engine's method does, unless
 // the order [Order.Sweeps].
 func (o Order) Apply(ctx context.Context, e *reins.Engine, run string) (*reins.Info, error) {
+	if o.Action == Migrate {
+		migrated, err := o.Migrate(ctx, e, run)
+		if err != nil || migrated.Info != nil {
+			return migrated.Info, err
+		}
+		return e.Get(ctx, migrated.Run)
+	}
 	if o.DryRun {
 		return o.foresee(ctx, e, run)
 	}
@@ -90,6 +100,12 @@ func mayNeedResolving(info *reins.Info) bool {
 
 func (o Order) foresee(ctx context.Context, e *reins.Engine, run string) (*reins.Info, error) {
 	info, err := e.Get(ctx, run)
+	if err == nil && info.Next != "" && (o.Action == Cancel || o.Action == Resume) { // These go to the newest run of a series.
+		run, err = reins.Internal(sibling.Key{}).Latest(ctx, e, run)
+		if err == nil {
+			info, err = e.Get(ctx, run)
+		}
+	}
 	switch {
 	case err != nil:
 	case o.Action == Retry:

@@ -11,12 +11,12 @@ import (
 
 // A Selector names runs, or else picks them by a filter. A filter matches only the
 // runs that its action applies to: failed runs for [Retry], parked runs for [Resolve],
-// runs that have not ended for [Cancel], and runs that are parked or have work to do
+// runs that have not ended for [Cancel] and [Migrate], and runs that are parked or have work to do
 // for [Resume]. A filter resumes runs in a crash loop only if it has their code.
 type Selector struct {
 	// Runs are ids. They do not go with the fields below.
 	Runs []string
-	// Flow keeps the runs of the flow with this name.
+	// Flow keeps the runs of the flow with this name. For [Migrate] it keeps their children too.
 	Flow string
 	// Code keeps the runs that failed, or are parked or delayed, with this code.
 	Code reins.Code
@@ -42,7 +42,8 @@ func (o Order) spares(run journal.Run) bool {
 }
 
 // Select returns the ids of an order's runs, each once: those that it names, or
-// else those that its filter matches, oldest first. It reads only the index.
+// else those that its filter matches, oldest first. It reads only the index, except
+// that an order to migrate a flow must look into the open runs of other flows for its children.
 func Select(ctx context.Context, e *reins.Engine, o Order) ([]string, error) {
 	if err := o.Check(); err != nil {
 		return nil, err
@@ -52,12 +53,14 @@ func Select(ctx context.Context, e *reins.Engine, o Order) ([]string, error) {
 	}
 	var runs []journal.Run
 	for _, f := range o.Action.filters() {
-		f.Flow = o.Flow
+		if o.Action != Migrate {
+			f.Flow = o.Flow
+		}
 		for run, err := range e.Runs(ctx, f) {
 			if err != nil {
 				return nil, err
 			}
-			if o.matches(run) && !o.spares(run) {
+			if o.matches(run) && !o.spares(run) && (o.Flow == "" || run.Flow == o.Flow || descendsFrom(ctx, e, run.ID, o.Flow)) {
 				runs = append(runs, run)
 			}
 		}

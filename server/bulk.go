@@ -64,11 +64,7 @@ func (c Caller) applyToAll(ctx context.Context, action bulk.Action, in api.Selec
 	if err != nil {
 		return api.RunResults{}, err
 	}
-	positions := make(map[string]int, len(runs))
-	for i, run := range runs {
-		positions[run] = i
-	}
-	all := api.RunResults{Results: make([]api.RunResult, len(runs))}
+	all, positions := api.RunResults{Results: make([]api.RunResult, len(runs))}, positionsOf(runs)
 	for res := range bulk.Each(ctx, runs, func(ctx context.Context, id string) (*reins.Info, error) {
 		run, err := c.apply(ctx, order, id, 0)
 		return &run.Info, err
@@ -81,4 +77,12 @@ func (c Caller) applyToAll(ctx context.Context, action bulk.Action, in api.Selec
 		}
 	}
 	return all, nil
+}
+
+func positionsOf(runs []string) map[string]int {
+	positions := make(map[string]int, len(runs))
+	for i, run := range runs {
+		positions[run] = i
+	}
+	return positions
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reins/reins"
+	"github.com/reins/reins/bulk"
 	"github.com/reins/reins/internal/dispatch"
 	"github.com/reins/reins/internal/inflight"
 	"github.com/reins/reins/server/api"
@@ -44,6 +45,11 @@ type Config struct {
 	// Node, if set, advances runs and does the Tasks that are not local, in place
 	// of this server's own worker. It goes with an Engine that has [reins.Config.Queued].
 	Node Node
+
+	// Migrator, if set, returns what carries out a caller's order to migrate, with the
+	// model's name and the text of the conversions that came with it. Nil moves runs to
+	// Flows, and refuses both.
+	Migrator func(order bulk.Order, model, convert string) (MigrateFunc, error)
 
 	// Prepare, if set, gives a request's context the values that a run which it
 	// starts or carries on should have, such as the caller's trace.

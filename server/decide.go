@@ -50,7 +50,11 @@ func (c Caller) decide(ctx context.Context, request string, a api.Answer, wait t
 	}
 	d := c.decision(a.Reason)
 	d.Saw = a.Saw
-	return c.act(ctx, run, wait, func(ctx context.Context, e *reins.Engine) (*reins.Info, error) { return decide(e, ctx, request, d) })
+	info, err := c.awaitAction(ctx, run, wait, func(ctx context.Context, e *reins.Engine) (*reins.Info, error) { return decide(e, ctx, request, d) })
+	if err != nil {
+		return api.Run{}, err
+	}
+	return c.shortenedRun(info), nil
 }
 
 // authorize returns the run of a request that the caller may try to decide.

@@ -66,14 +66,26 @@ func (c Caller) events(ctx context.Context, f followedRun, after int, follow boo
 
 // Wait returns a run once it has ended, or has paused in a way that satisfies
 // enough, such as [api.Run.AtRest]. It returns the run as it stands when wait has
-// passed or the server stops.
+// passed or the server stops. Of a series, it follows and returns the newest run.
 func (c Caller) Wait(ctx context.Context, id string, wait time.Duration, enough func(api.Run) bool) (api.Run, error) {
-	run, err := c.Get(ctx, id)
-	if err != nil || wait <= 0 || run.Status.Ended() || enough(run) {
-		return run, err
-	}
 	limited, cancel := context.WithTimeout(ctx, min(wait, LongestWait))
 	defer cancel()
+	for {
+		run, err := c.Latest(ctx, id)
+		if err != nil || limited.Err() != nil || run.Status.Ended() && run.Next == "" || enough(run) {
+			return run, err
+		}
+		run, err = c.waitOne(ctx, limited, run, enough)
+		if err != nil || run.Next == "" {
+			return run, err
+		}
+		id = run.Next
+	}
+}
+
+// waitOne is [Caller.Wait] for one run of a series. It follows events for as long as limited lasts.
+func (c Caller) waitOne(ctx, limited context.Context, run api.Run, enough func(api.Run) bool) (api.Run, error) {
+	id := run.Run
 	for e, err := range c.events(limited, c.follows(&run.Info), run.Events, true) {
 		if err != nil && limited.Err() == nil && !errors.Is(err, ErrStopping) {
 			return api.Run{}, err

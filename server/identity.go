@@ -13,7 +13,8 @@ import (
 )
 
 // These are the server's own roles. [reins.AdminRole] includes them all. Any other
-// role is one that requests name, and it lets its holder view and decide those requests.
+// role is one that requests or waits name, such as [reins.SenderRole]. It lets its holder
+// view, and decide those requests or send those events.
 const (
 	Viewer   = "viewer"   // A viewer sees how runs go, and none of their data.
 	Operator = "operator" // An operator starts, cancels and resolves runs, and sees the data of their own runs.
@@ -32,17 +33,18 @@ const (
 	inspect  right = "audit"
 )
 
+func (c Caller) hasRole(role string) bool {
+	return slices.Contains(c.roles, role) || slices.Contains(c.roles, reins.AdminRole)
+}
+
 func (c Caller) may(r right) bool {
-	has := func(role string) bool {
-		return slices.Contains(c.roles, role) || slices.Contains(c.roles, reins.AdminRole)
-	}
 	switch r {
 	case view:
 		return len(c.roles) > 0
 	case operate:
-		return has(Operator)
+		return c.hasRole(Operator)
 	case inspect:
-		return has(Auditor)
+		return c.hasRole(Auditor)
 	default:
 		return r == signedIn
 	}

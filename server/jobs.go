@@ -10,6 +10,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/panics"
+	"github.com/reins/reins/internal/sibling"
 )
 
 // The errors of work that a server does not take. Nothing has been stored.
@@ -147,7 +148,7 @@ func (s *Server) await(ctx context.Context, j *job, wait time.Duration) (*reins.
 	if closed(j.done) && (j.err == nil || !closed(j.stored)) {
 		return j.info, j.err
 	}
-	return s.engine.Get(ctx, j.run)
+	return reins.Internal(sibling.Key{}).Current(ctx, s.engine, j.run) // Get would read a long run from its start.
 }
 
 func closed(c <-chan struct{}) bool {

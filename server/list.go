@@ -47,15 +47,11 @@ func (q *runQuery) matches(run journal.Run, words []string) bool {
 
 func passes(filter, value string) bool { return filter == "" || filter == value }
 
-func rowOf(r journal.Run) api.RunRow {
-	return api.RunRow{Run: r.ID, Flow: r.Flow, Version: r.Version, Status: r.Status, Outcome: r.Outcome, Code: r.Code, Created: r.Created.UTC(), Updated: r.Updated.UTC()}
-}
-
 func (s *Server) listRuns(ctx context.Context, _ Caller, q *runQuery) (*reply[api.Runs], error) {
 	page := api.Runs{Runs: []api.RunRow{}}
 	if run, ok := s.runByID(ctx, strings.TrimSpace(q.Search)); ok && q.After == "" {
 		if passes(q.Flow, run.Flow) && passes(q.Status, string(run.Status)) && (reins.IsAct(run) || q.matches(run, nil)) {
-			page.Runs = append(page.Runs, rowOf(run))
+			page.Runs = append(page.Runs, api.RowOf(run))
 		}
 		return &reply[api.Runs]{Body: page}, nil
 	}
@@ -77,7 +73,7 @@ func (s *Server) listRuns(ctx context.Context, _ Caller, q *runQuery) (*reply[ap
 		}
 		last = run.ID
 		if matches {
-			page.Runs = append(page.Runs, rowOf(run))
+			page.Runs = append(page.Runs, api.RowOf(run))
 		}
 	}
 	return &reply[api.Runs]{Body: page}, nil
@@ -107,7 +103,7 @@ func (c Caller) Runs(ctx context.Context, flow string, status reins.Status) iter
 			return
 		}
 		for run, err := range c.server.engine.Runs(ctx, journal.RunFilter{Flow: flow, Status: status}) {
-			if !yield(rowOf(run), err) {
+			if !yield(api.RowOf(run), err) {
 				return
 			}
 		}

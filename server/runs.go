@@ -32,7 +32,7 @@ func (s *Server) infoOf(ctx context.Context, run string) (*reins.Info, error) {
 	}
 	row, err := s.journal.Store().Run(ctx, run)
 	return &reins.Info{
-		Erased: true, Run: row.ID, Flow: row.Flow, Version: row.Version, Status: row.Status, Outcome: row.Outcome,
+		Erased: true, Run: row.ID, Flow: row.Flow, Version: row.CurrentVersion(), Status: row.Status, Outcome: row.Outcome,
 		Steps: []string{}, Requests: []reins.Pending{}, Created: row.Created, Updated: row.Updated,
 	}, err
 }
@@ -53,6 +53,27 @@ func (c Caller) Get(ctx context.Context, id string) (api.Run, error) {
 	return run, nil
 }
 
+// latest returns the newest run of a run's series.
+func (s *Server) latest(ctx context.Context, run string) (*reins.Info, error) {
+	id, err := reins.Internal(sibling.Key{}).Latest(ctx, s.engine, run)
+	if err != nil {
+		return nil, err
+	}
+	return s.engine.Get(ctx, id)
+}
+
+// Latest is [Caller.Get] for the newest run of a series, whichever run of it the id names.
+func (c Caller) Latest(ctx context.Context, id string) (api.Run, error) {
+	if err := c.check(view); err != nil {
+		return api.Run{}, err
+	}
+	id, err := reins.Internal(sibling.Key{}).Latest(ctx, c.server.engine, id)
+	if err != nil {
+		return api.Run{}, err
+	}
+	return c.Get(ctx, id)
+}
+
 func (s *Server) getRun(ctx context.Context, c Caller, in *params.OfRun) (*reply[api.Run], error) {
 	return replying(c.Get(ctx, in.Run))
 }
@@ -67,28 +88,64 @@ type action func(context.Context, *reins.Engine) (*reins.Info, error)
 // act does an action as a job. It returns once the action is on disk, and the run has
 // paused or ended or wait has passed.
 func (c Caller) act(ctx context.Context, run string, wait time.Duration, do action) (api.Run, error) {
-	s := c.server
-	hold := s.memory.Open(inflight.Deciding, c.name)
-	defer hold.Release()
-	ctx = inflight.With(ctx, hold)
-	j, err := s.jobs.start(ctx, func(ctx context.Context, j *job) (*reins.Info, error) {
-		options := sibling.Options{OnStored: func() { j.markStored(run, true) }}
-		info, err := do(ctx, reins.Internal(sibling.Key{}).WithOptions(s.engine, options))
-		if closed(j.stored) && ctx.Err() == nil {
-			s.logError("run "+run+" was cut off", err)
-		}
-		return info, err
-	})
-	if err != nil {
-		return api.Run{}, err
-	}
-	defer s.jobs.abandon(j, receiptGrace)
-	info, err := s.await(ctx, j, min(wait, LongestWait))
+	info, err := c.awaitAction(ctx, run, wait, do)
 	if err != nil {
 		return api.Run{}, err
 	}
 	return c.visibleRun(info), nil
 }
+
+// awaitAction is [Caller.act] with nothing withheld.
+func (c Caller) awaitAction(ctx context.Context, run string, wait time.Duration, do action) (*reins.Info, error) {
+	return c.awaitJob(ctx, wait, func(ctx context.Context, j *job) (*reins.Info, error) {
+		options := sibling.Options{OnStored: func() { j.markStored(run, true) }}
+		return do(ctx, reins.Internal(sibling.Key{}).WithOptions(c.server.engine, options))
+	})
+}
+
+// awaitJob does a job under the memory budget for decisions, and returns as [Server.await] does.
+func (c Caller) awaitJob(ctx context.Context, wait time.Duration, do func(context.Context, *job) (*reins.Info, error)) (*reins.Info, error) {
+	s := c.server
+	hold := s.memory.Open(inflight.Deciding, c.name)
+	defer hold.Release()
+	ctx = inflight.With(ctx, hold)
+	j, err := s.jobs.start(ctx, func(ctx context.Context, j *job) (*reins.Info, error) {
+		info, err := do(ctx, j)
+		if closed(j.stored) && ctx.Err() == nil {
+			s.logError("run "+j.run+" was cut off", err)
+		}
+		return info, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer s.jobs.abandon(j, receiptGrace)
+	return s.await(ctx, j, min(wait, LongestWait))
+}
+
+// These bound the reply to a decision or an event, so that its cost does not grow with the run.
+const (
+	mostOpenListed  = 100
+	mostStepsListed = 1000
+)
+
+// shortenedRun is [Caller.visibleRun] with the lists of an open run cut to those bounds.
+func (c Caller) shortenedRun(info *reins.Info) api.Run {
+	isLong := max(len(info.Requests), len(info.Waits), len(info.Children)) > mostOpenListed || max(len(info.Steps), len(info.Effects)) > mostStepsListed
+	if !isLong || info.Status.Ended() {
+		return c.visibleRun(info)
+	}
+	short := *info
+	short.Requests, short.Waits, short.Children = firstOpen(info.Requests), firstOpen(info.Waits), firstOpen(info.Children)
+	short.Steps, short.Effects = lastSteps(info.Steps), lastSteps(info.Effects)
+	run := c.visibleRun(&short)
+	run.Shortened = true
+	return run
+}
+
+func firstOpen[T any](list []T) []T { return list[:min(len(list), mostOpenListed)] }
+
+func lastSteps(list []string) []string { return list[max(len(list)-mostStepsListed, 0):] }
 
 // Cancel stops a run. It returns once that is on disk, and the run has ended or wait has passed.
 func (c Caller) Cancel(ctx context.Context, run, reason string, wait time.Duration) (api.Run, error) {

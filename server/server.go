@@ -17,6 +17,7 @@ import (
 	"github.com/reins/reins/access"
 	"github.com/reins/reins/internal/inflight"
 	"github.com/reins/reins/internal/panics"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 )
 
@@ -65,6 +66,11 @@ func New(c Config) (_ *Server, err error) {
 	if c.Flows == nil {
 		s.flows = newestVersions(c.Engine.Flows())
 	}
+	offered := make([]reins.AnyFlow, len(s.flows))
+	for i, f := range s.flows {
+		offered[i] = f.AnyFlow
+	}
+	s.engine = reins.Internal(sibling.Key{}).Expecting(c.Engine, offered)
 	s.memory = inflight.New(c.Limits.Memory)
 	s.tokens.Engine = c.Engine
 	s.cookies, err = cookieCipher(s.journal)

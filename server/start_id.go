@@ -21,7 +21,7 @@ func (s *Server) startOf(flow Flow) startFunc {
 	}
 	return func(ctx context.Context, sub Submission, stored func(string, bool)) (*reins.Info, bool, error) {
 		id := sub.Options.ID
-		if id == "" || sub.Options.Again {
+		if id == "" || sub.Options.Again || sub.Options.Message != nil { // An event must be stored whichever run answers.
 			return start(ctx, sub, stored)
 		}
 		name := "stands for " + hex.EncodeToString(s.journal.Digest("id", id))

@@ -33,6 +33,10 @@ func (c Caller) visibleRun(info *reins.Info) api.Run {
 		Centre: info.Centre, Requester: redactDecision(info.Requester), Latency: info.Latency,
 		Created: info.Created, Updated: info.Updated, Wake: info.Wake, Events: info.Events, Retries: info.Retries, Intercepted: info.Intercepted,
 		Delay: redactError(info.Delay), Queued: info.Queued,
+		Children: info.Children, Parent: info.Parent, First: info.First, Previous: info.Previous, Next: info.Next,
+	}
+	for _, w := range info.Waits { // A key is data, since it comes from the run's values.
+		shown.Waits = append(shown.Waits, reins.Awaited{Event: w.Event, Address: w.Address, Role: w.Role, Opened: w.Opened, Deadline: w.Deadline, Schema: w.Schema})
 	}
 	if info.Status == reins.Parked && c.may(operate) {
 		shown.Err = info.Err // An operator needs the error in order to resolve the run.
@@ -64,6 +68,7 @@ func (c Caller) visibleEvent(e reins.Event, showData bool) api.Event {
 	return api.Event{Event: reins.Event{Index: e.Index, Kind: e.Kind, Time: e.Time, Address: e.Address, Name: e.Name, Detail: reins.Detail{
 		Err: redactError(e.Err), Retries: e.Retries, Until: e.Until, Request: e.Request, Role: e.Role, Needs: e.Needs,
 		Decision: redactDecision(e.Decision), Negative: e.Negative, Model: e.Model, Centre: e.Centre, Spend: e.Spend, Postponed: e.Postponed,
+		Version: e.Version, Parent: e.Parent, Child: e.Child, Previous: e.Previous, Next: e.Next,
 	}}}
 }
 

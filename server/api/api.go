@@ -8,6 +8,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/cost"
 	"github.com/reins/reins/design"
+	"github.com/reins/reins/journal"
 )
 
 // Prefix begins the path of every operation.
@@ -42,9 +43,10 @@ type Start struct {
 // A Run is where a run stands.
 type Run struct {
 	reins.Info
-	Input    json.RawMessage `json:"input,omitempty" doc:"Only when one run is asked for"`
-	Existing bool            `json:"existing,omitempty" doc:"No new run was started"`
-	Withheld bool            `json:"withheld,omitempty" doc:"The caller's roles do not show this run's data"`
+	Input     json.RawMessage `json:"input,omitempty" doc:"Only when one run is asked for"`
+	Existing  bool            `json:"existing,omitempty" doc:"No new run was started"`
+	Withheld  bool            `json:"withheld,omitempty" doc:"The caller's roles do not show this run's data"`
+	Shortened bool            `json:"shortened,omitempty" doc:"The reply to a decision or an event lists only the first 100 requests, waits and children of an open run, and its last 1,000 steps and effects. Get the run for all of them."`
 }
 
 // A RunRow is what the index has of a run.
@@ -54,9 +56,17 @@ type RunRow struct {
 	Version int          `json:"version"`
 	Status  reins.Status `json:"status"`
 	Outcome string       `json:"outcome"`
-	Code    string       `json:"code,omitempty"`
+	Code    string       `json:"code,omitempty" doc:"Of its error; or renewed, for a run that is done only because it goes on as another"`
 	Created time.Time    `json:"created"`
 	Updated time.Time    `json:"updated"`
+}
+
+// Renewed is the Code of a [RunRow] whose run goes on as another.
+const Renewed = "renewed"
+
+// RowOf returns a run's row in a list.
+func RowOf(r journal.Run) RunRow {
+	return RunRow{Run: r.ID, Flow: r.Flow, Version: r.CurrentVersion(), Status: r.Status, Outcome: r.Outcome, Code: r.Code, Created: r.Created.UTC(), Updated: r.Updated.UTC()}
 }
 
 // Runs is a page of runs, newest first.

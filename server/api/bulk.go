@@ -29,6 +29,9 @@ type RunResult struct {
 // ResultOf returns the result of a run that was not refused.
 func ResultOf(info *reins.Info) RunResult {
 	res := RunResult{Run: info.Run, Status: info.Status, Outcome: info.Outcome}
+	if info.Next != "" {
+		res.Code = Renewed
+	}
 	for _, cause := range []*reins.Error{info.Delay, info.Err} {
 		if cause != nil {
 			res.Code = cause.Code

@@ -9,15 +9,16 @@ import (
 )
 
 // AtRest reports whether the run has ended, or cannot go on until someone acts.
-// One that only waits for a timer is not at rest.
+// One that only waits for a timer, an event or a child is not at rest, nor is one that
+// goes on as another.
 func (r Run) AtRest() bool {
-	return r.Status.Ended() || r.Status == reins.Parked || r.Status == reins.Waiting && len(r.Requests) > 0
+	return r.Status.Ended() && r.Next == "" || r.Status == reins.Parked || r.Status == reins.Waiting && len(r.Requests) > 0
 }
 
 // Succeeded reports whether the run is known to be done, with an outcome that is
-// not negative, and with no step stood in for.
+// not negative, and with no step stood in for. A renewed run has yet to succeed.
 func (r Run) Succeeded() bool {
-	return r.Status == reins.Done && !r.Negative && !r.Erased && !r.Intercepted
+	return r.Status == reins.Done && r.Next == "" && !r.Negative && !r.Erased && !r.Intercepted
 }
 
 // Standing says in a sentence or two where the run stands.
@@ -34,6 +35,8 @@ func (r Run) Standing() string {
 	switch {
 	case r.Erased:
 		how = fmt.Sprintf("has been erased. All that is left is its status, %s, and its outcome, %q", r.Status, r.Outcome)
+	case r.Next != "":
+		how = "has not finished. It has renewed itself, and goes on as run " + r.Next
 	case r.Succeeded():
 		how = fmt.Sprintf("is done, with the outcome %q", r.Outcome)
 	case r.Status == reins.Done && r.Negative:
@@ -52,8 +55,19 @@ func (r Run) Standing() string {
 		how = "has not finished. It is queued, and goes on by itself"
 	case r.Delay != nil:
 		how = "has not finished. It is delayed (" + string(r.Delay.Code) + "), and goes on by itself"
+	case r.Status == reins.Waiting && len(r.Waits) > 0:
+		how = fmt.Sprintf("has not finished. It waits for the event %q%s", r.Waits[0].Event, andOthers(len(r.Waits)-1))
+	case r.Status == reins.Waiting && len(r.Children) > 0:
+		how = fmt.Sprintf("has not finished. It waits for its child run %s%s, which may in turn wait for a person", r.Children[0], andOthers(len(r.Children)-1))
 	case r.Status == reins.Waiting:
 		how = "has not finished. It is waiting"
 	}
 	return fmt.Sprintf("Run %s of %s %s.", r.Run, r.Flow, how)
+}
+
+func andOthers(count int) string {
+	if count == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" and %d more", count)
 }

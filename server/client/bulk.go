@@ -30,3 +30,15 @@ func (c *Client) Bulk(ctx context.Context, action bulk.Action, s api.Selection) 
 	results, err := fetchJSON[api.RunResults](ctx, c, k)
 	return results, unsure(k, err)
 }
+
+// Migrate moves runs to the server's version of their flow, and returns once each has
+// been moved or refused. Unless it is a dry run, it is never sent twice.
+func (c *Client) Migrate(ctx context.Context, m api.Migration) (api.Migrations, error) {
+	k, err := post(pathOf("runs", string(bulk.Migrate)), nil, m)
+	if err != nil {
+		return api.Migrations{}, err
+	}
+	k.once, k.slow = !m.DryRun, true
+	results, err := fetchJSON[api.Migrations](ctx, c, k)
+	return results, unsure(k, err)
+}

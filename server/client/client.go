@@ -122,10 +122,14 @@ func (c *Client) send(ctx context.Context, k *call, read func(status int, body i
 	if err != nil {
 		return err
 	}
-	if len(k.body) > 0 { // With no GetBody, the transport cannot send the request again unseen.
-		req.Body, req.ContentLength = io.NopCloser(watched{Reader: bytes.NewReader(k.body), watchdog: watchdog}), int64(len(k.body))
-	} else if k.slow {
+	var body io.Reader = bytes.NewReader(k.body)
+	if k.slow {
 		watchdog.Stop()
+	} else {
+		body = watched{Reader: body, watchdog: watchdog}
+	}
+	if len(k.body) > 0 { // With no GetBody, the transport cannot send the request again unseen.
+		req.Body, req.ContentLength = io.NopCloser(body), int64(len(k.body))
 	}
 	if k.header != nil {
 		req.Header = k.header.Clone()

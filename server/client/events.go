@@ -132,36 +132,3 @@ func (s *stream) decode(kind string, data []byte) (e api.Event, _ error) {
 	}
 	return e, nil
 }
-
-// Settle stays with a run, as last seen, until it is neither running nor delayed.
-// With an error it returns the last that it saw.
-func (c *Client) Settle(ctx context.Context, run api.Run) (api.Run, error) {
-	return c.until(ctx, run, func(now api.Run) bool {
-		return now.Status != reins.Running && now.Delay == nil
-	})
-}
-
-// Wait is like [Client.Settle], and also stays while the run is waiting.
-func (c *Client) Wait(ctx context.Context, run api.Run) (api.Run, error) {
-	return c.until(ctx, run, func(now api.Run) bool { return now.Status != reins.Running && now.Status != reins.Waiting })
-}
-
-func (c *Client) until(ctx context.Context, run api.Run, enough func(api.Run) bool) (api.Run, error) {
-	for !enough(run) {
-		for e, err := range c.events(ctx, run.Run, reins.Watch{After: run.Events, Follow: true}, false) {
-			if err != nil {
-				return run, err
-			}
-			if runview.Pauses(e.Kind) {
-				break
-			}
-		}
-		now, err := c.Run(ctx, run.Run)
-		if err != nil {
-			return run, err
-		}
-		now.Existing = run.Existing
-		run = now
-	}
-	return run, nil
-}

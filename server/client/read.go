@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reins/reins"
 	"github.com/reins/reins/audit"
 	"github.com/reins/reins/cost"
 	"github.com/reins/reins/diagram"
@@ -35,6 +36,11 @@ func (c *Client) Flow(ctx context.Context, flow string) (api.Flow, error) {
 // Run returns where a run stands.
 func (c *Client) Run(ctx context.Context, run string) (api.Run, error) {
 	return fetchJSON[api.Run](ctx, c, get(pathOf("runs", run), nil))
+}
+
+// State returns what a run, or the newest run of its series, has last published.
+func (c *Client) State(ctx context.Context, run string) (reins.State, error) {
+	return fetchJSON[reins.State](ctx, c, get(pathOf("runs", run)+"/state", nil))
 }
 
 // RunOf returns the id of a request's run, whether or not the request still waits.
