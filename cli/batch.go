@@ -72,10 +72,12 @@ func (at attempt) kind() string {
 		return "not run"
 	case at.Existing && at.Updated.Before(at.began) && at.Status == reins.Done:
 		return "already handled"
-	case at.Outcome != "":
+	case at.Outcome != "" && at.Next == "":
 		return at.Outcome
 	case len(at.Requests) > 0:
 		return "waiting at " + at.Requests[0].Name
+	case len(at.Waits) > 0:
+		return "waiting for " + at.Waits[0].Event
 	}
 	return kit.State(at.Info)
 }

@@ -52,10 +52,8 @@ func ordering(cmd *cobra.Command, action bulk.Action) func(args []string) (bulk.
 	since := flags.String("since", "", "select the runs that failed or parked, or else started, since this `time`, date or age, such as 2h")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "list the runs, with any refusal that can be foreseen, and change nothing")
 	return func(args []string) (_ bulk.Order, err error) {
-		for _, name := range []string{"flow", "code", "since"} {
-			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" { // An unset variable must not widen the selection.
-				return o, usagef("--%s is empty", name)
-			}
+		if err := checkNotEmpty(flags, "flow", "code", "since"); err != nil { // An unset variable must not widen the selection.
+			return o, err
 		}
 		o.Runs = args
 		o.Since, err = parseTime("--since", *since, time.Local)
@@ -86,13 +84,16 @@ func (a *app) carryOut(ctx context.Context, o bulk.Order) error {
 		t.clear()
 		t.count(a.reportOneOfMany(o, res))
 	}
-	t.clear()
-	if o.DryRun {
-		a.sayf("%s\nThis was a dry run, so nothing has changed.", t)
-	} else {
-		a.sayf("%s", t)
-	}
+	a.summarize(t, o.DryRun)
 	return nil
+}
+
+func (out *printer) summarize(t *counter, dryRun bool) {
+	t.clear()
+	out.sayf("%s", t)
+	if dryRun {
+		out.sayf("This was a dry run, so nothing has changed.")
+	}
 }
 
 // tellingOfDelays has do say what its run is waiting for, if that keeps it long.

@@ -137,6 +137,7 @@ func (a *app) begin(cmd *cobra.Command, args []string) error {
 // action adapts a command's function. Cobra sees usage errors only.
 func (a *app) action(fn func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		a.readChild = func(id string) (*reins.Info, error) { return a.readLatest(context.WithoutCancel(cmd.Context()), id) }
 		err := checkNoFlagIsAValue(cmd.Flags())
 		if err == nil {
 			err = a.identify(cmd)
@@ -166,6 +167,16 @@ func checkNoFlagIsAValue(flags *pflag.FlagSet) (err error) {
 		}
 	})
 	return err
+}
+
+// checkNotEmpty refuses any of some flags that is given with no value, as an unset variable would give it.
+func checkNotEmpty(flags *pflag.FlagSet, names ...string) error {
+	for _, name := range names {
+		if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return usagef("--%s is empty", name)
+		}
+	}
+	return nil
 }
 
 // root lists every command. A new one goes into a group here, and into
@@ -210,8 +221,9 @@ parked, and 4 for a negative outcome such as "rejected".`,
 	group("Start runs:", a.demoCommand(), withFlowFiles(a.runCommand(), firstArgument), withFlowFiles(a.serveCommand(), anyArgument),
 		withFlowFiles(a.mcpCommand(), anyArgument), a.sandboxCommand())
 	group("Write a flow:", a.initCommand(), a.schemaCommand())
-	group("Carry runs on:", a.approveCommand(), a.rejectCommand(), a.answerCommand(), a.resumeCommand(), a.retryCommand(), a.resolveCommand(), a.cancelCommand())
-	group("Look:", a.runsCommand(), a.showCommand(), a.inboxCommand(), a.verifyCommand(),
+	group("Carry runs on:", a.approveCommand(), a.rejectCommand(), a.answerCommand(), a.sendCommand(), a.resumeCommand(), a.retryCommand(),
+		a.resolveCommand(), a.cancelCommand(), withFlowFiles(a.migrateCommand(), firstArgument))
+	group("Look:", a.runsCommand(), a.showCommand(), a.stateCommand(), a.inboxCommand(), a.verifyCommand(),
 		withFlowFiles(a.graphCommand(), firstArgument), withFlowFiles(a.checkCommand(), anyArgument))
 	group("Try a change:", withFlowFiles(a.evalCommand(), firstArgument), a.replayCommand(), a.forkCommand())
 	group("Govern:", a.costCommand(), a.tokenCommand(), a.logCommand(), a.exportCommand(), a.pruneCommand(), a.eraseCommand(), a.holdCommand(),

@@ -33,8 +33,8 @@ func (a *app) addCompletions(root *cobra.Command) {
 	}{
 		{"run eval", []suggester{flows}, false, true},
 		{"check", []suggester{flows}, true, true},
-		{"graph", []suggester{flows, runs}, true, true},
-		{"resume resolve cancel export fork erase hold", []suggester{runs}, false, false},
+		{"graph migrate", []suggester{flows, runs}, true, true},
+		{"resume resolve cancel state export fork erase hold", []suggester{runs}, false, false},
 		{"show", []suggester{runs}, false, true},
 		{"verify replay", []suggester{runs}, true, true},
 		{"approve reject answer", []suggester{requests}, false, false},

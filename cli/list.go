@@ -11,6 +11,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/host"
+	"github.com/reins/reins/server/api"
 	"github.com/reins/reins/server/client"
 )
 
@@ -81,7 +82,7 @@ func (a *app) runs(ctx context.Context, f client.RunQuery, p *page) error {
 		if a.json {
 			a.printJSON(r)
 		} else {
-			rows = append(rows, []string{r.Run, r.Flow, string(r.Status), cmp.Or(r.Outcome, r.Code, "-"), clock(r.Created)})
+			rows = append(rows, []string{r.Run, r.Flow, statusOf(r), cmp.Or(r.Outcome, r.Code, "-"), clock(r.Created)})
 		}
 	}
 	switch {
@@ -92,6 +93,14 @@ func (a *app) runs(ctx context.Context, f client.RunQuery, p *page) error {
 		a.printTable(rows)
 	}
 	return nil
+}
+
+// statusOf keeps a run that goes on as another from passing for one that has finished.
+func statusOf(r api.RunRow) string {
+	if r.Code == api.Renewed {
+		return api.Renewed
+	}
+	return string(r.Status)
 }
 
 func (a *app) inboxCommand() *cobra.Command {

@@ -30,6 +30,9 @@ type printer struct {
 	serverURL string // It is set if hints must name that server, since the environment does not.
 	tokenHint bool   // The command decides in a home, and has been given no token.
 
+	// readChild returns the newest run in the series of a child that a report names.
+	readChild func(id string) (*reins.Info, error)
+
 	said    map[string]bool // what sayOnce has said
 	printed bool            // A paragraph has been printed.
 }

@@ -28,6 +28,7 @@ import (
 type place interface {
 	String() string
 	Run(ctx context.Context, run string) (api.Run, error)
+	State(ctx context.Context, run string) (reins.State, error)
 	RunOf(ctx context.Context, request string) (string, error)
 	Runs(ctx context.Context, q client.RunQuery) iter.Seq2[api.RunRow, error]
 	Inbox(ctx context.Context, role, after string) iter.Seq2[api.Request, error]
@@ -58,7 +59,7 @@ func (a *app) place() place {
 
 // remoteCommands are those that can act on a server.
 func remoteCommands() []string {
-	return []string{"run", "runs", "show", "inbox", "approve", "reject", "answer", "cancel", "resolve", "resume", "retry", "graph", "cost", "export", "verify"}
+	return []string{"run", "runs", "show", "state", "inbox", "approve", "reject", "answer", "send", "cancel", "resolve", "resume", "retry", "migrate", "graph", "cost", "export", "verify"}
 }
 
 // choosePlace sees to it that nothing which is meant for a server happens here.
@@ -86,7 +87,7 @@ func (a *app) choosePlace(cmd *cobra.Command, args []string) error {
 		return usagef("%q cannot act on a server; %s to run it on this machine", name, way)
 	}
 	for _, flag := range []string{"home", "store", "config", "model", "since", "check", "anchor", "write-anchor", "public-key"} {
-		if flags.Changed(flag) && (flag != "since" || name == "run") {
+		if flags.Changed(flag) && (flag != "since" || name == "run") && (flag != "model" || name != "migrate") {
 			return usagef("--%s cannot apply to a server; leave it out, or %s", flag, way)
 		}
 	}
@@ -113,6 +114,25 @@ func (a *app) readRun(ctx context.Context, id string) (api.Run, error) {
 		return run, fmt.Errorf("run %s: %w", id, journal.ErrErased)
 	}
 	return run, a.explain(ctx, id, err)
+}
+
+// readLatest returns the newest run of a run's series.
+func (a *app) readLatest(ctx context.Context, id string) (*reins.Info, error) {
+	run, err := a.place().Run(ctx, id)
+	if err == nil && run.Next != "" {
+		// The state names the newest at once. A caller who may not read it goes from run to run.
+		state, _ := a.place().State(ctx, run.Next)
+		return a.readLatest(ctx, cmp.Or(state.Run, run.Next))
+	}
+	return &run.Info, err
+}
+
+// whole returns a run with all its requests and steps, if a server's reply has left some out.
+func (a *app) whole(ctx context.Context, run api.Run) (api.Run, error) {
+	if !run.Shortened {
+		return run, nil
+	}
+	return a.readRun(ctx, run.Run)
 }
 
 // explain says where a run that is not found was sought. It returns any other error as it is.

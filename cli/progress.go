@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
+	"strconv"
 	"strings"
 	"time"
 
@@ -103,8 +105,28 @@ func (t *timeline) what(e audit.Event) string {
 		return "has an approval" + byWhom(e.Decision)
 	case reins.RequestClosed:
 		return "→ " + e.Name + byWhom(e.Decision)
-	case reins.RequestDropped:
+	case reins.RequestDropped, reins.WaitDropped:
 		return "is withdrawn"
+	case reins.WaitOpened:
+		key := withheldText
+		if e.Key != "" {
+			key = strconv.Quote(e.Key)
+		}
+		return fmt.Sprintf("waits for the event %s with the key %s until %s", e.Name, key, clock(e.Until))
+	case reins.EventReceived:
+		return "→ received" + byWhom(e.Decision)
+	case reins.EventRefused:
+		return fmt.Sprintf("refuses an event sent%s, and goes on waiting: %s", byWhom(e.Decision), cmp.Or(e.Err, &reins.Error{}).Message)
+	case reins.WaitExpired:
+		return "→ expired"
+	case reins.ChildStarted:
+		return fmt.Sprintf("starts %s run %s", e.Name, e.Child)
+	case reins.Finalized:
+		return "lets the earlier effects stand"
+	case reins.Published:
+		return "publishes " + glimpse(e)
+	case reins.RunMigrated:
+		return fmt.Sprintf("run migrated to version %d (%s)%s", e.Version, cmp.Or(e.Summary, "its changes are withheld"), byWhom(e.Decision))
 	case reins.Emitted:
 		if e.Summary != "" {
 			t.said = e.Address
@@ -152,6 +174,12 @@ func glimpse(e audit.Event) string {
 func runChange(e reins.Event) string {
 	s := strings.Replace(string(e.Kind), "_", " ", 1)
 	switch {
+	case e.Next != "":
+		s = "run renewed as run " + e.Next
+	case e.Previous != "":
+		s += ", in place of run " + e.Previous
+	case e.Parent != "":
+		s += " by run " + e.Parent
 	case e.Kind == reins.RunDone:
 		s += ": " + e.Name
 	case e.Err != nil:

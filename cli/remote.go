@@ -171,6 +171,8 @@ func (r *remote) Apply(ctx context.Context, o bulk.Order, run api.Run) (api.Run,
 			return r.Nudge(ctx, run.Run)
 		}
 		return r.Resume(ctx, run.Run)
+	case bulk.Migrate:
+		return run, errors.New("a server migrates runs only all at once")
 	}
 	return run, o.Check()
 }

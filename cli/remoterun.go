@@ -33,13 +33,7 @@ func (a *app) runOnServer(ctx context.Context, r runRequest) error {
 	}
 	u := &uploader{app: a, request: r}
 	all := series{printer: a.printer, start: u.start, report: u.report, hold: r.wait > 0}
-	known := a.host.Flows.InputsOf(flow.Name)
-	read := func(file kit.Source) (kit.Input, error) {
-		if known.Upload == nil {
-			return kit.Input{Value: file.Data}, nil
-		}
-		return known.Upload(ctx, file, flow.Schema)
-	}
+	uploads := a.uploadsOf(ctx, flow)
 	var feed kit.Feed
 	switch {
 	case slices.Contains(flow.Files, ".eml"):
@@ -49,11 +43,11 @@ func (a *app) runOnServer(ctx context.Context, r runRequest) error {
 			return err
 		}
 		a.sayAll(mail.Notes)
-		feed, all.workers = mail.Feed(read), 8 // Mail servers limit a client's connections.
+		feed, all.workers = mail.Feed(uploads.Read), 8 // Mail servers limit a client's connections.
 	case r.send:
 		return usagef("--send is for the flow support")
 	default:
-		files := a.readFiles(inputs.Files{Read: read, Literal: known.Literal}, r.args)
+		files := a.readFiles(uploads, r.args)
 		feed = files.Feed()
 	}
 	if feed.Count == 0 {
@@ -64,6 +58,17 @@ func (a *app) runOnServer(ctx context.Context, r runRequest) error {
 	}
 	u.await(ctx, all.run(ctx, feed))
 	return nil
+}
+
+// uploadsOf returns how files are read for one of a server's flows.
+func (a *app) uploadsOf(ctx context.Context, flow api.Flow) inputs.Files {
+	known := a.host.Flows.InputsOf(flow.Name)
+	return inputs.Files{Literal: known.Literal, Read: func(file kit.Source) (kit.Input, error) {
+		if known.Upload == nil {
+			return kit.Input{Value: file.Data}, nil
+		}
+		return known.Upload(ctx, file, flow.Schema)
+	}}
 }
 
 // checkMailUpload needs --send for a folder or mbox, since a server has no trial to run in its place.

@@ -53,7 +53,7 @@ func (out *printer) judge(res *reins.Info) {
 		out.raise(exitNegative)
 	case res.Status == reins.Failed || res.Status == reins.Cancelled:
 		out.raise(exitFailed)
-	case res.Status != reins.Done:
+	case res.Status != reins.Done || res.Next != "":
 		out.raise(exitWaiting)
 	}
 }
@@ -68,12 +68,16 @@ func (out *printer) describeRun(info *reins.Info) string {
 	}
 	switch info.Status {
 	case reins.Done:
-		parts = append(parts, indent(readable(info.Summary, info.Output)))
+		result := readable(info.Summary, info.Output)
+		if info.Next != "" {
+			result = fmt.Sprintf("It goes on as run %s. \"%s state %s\" names the newest run of the series.", info.Next, out.command(), info.Run)
+		}
+		parts = append(parts, indent(result))
 	case reins.Running, reins.Waiting:
 		if info.Delay != nil {
 			parts = append(parts, indent("It is delayed by "+info.Delay.Error()))
 		}
-		if len(info.Requests) == 0 || info.Status == reins.Running {
+		if len(info.Requests)+len(info.Waits)+len(info.Children) == 0 || info.Status == reins.Running {
 			parts = append(parts, indent(out.whatContinues(info)))
 		}
 	case reins.Parked:
@@ -93,6 +97,12 @@ func (out *printer) describeRun(info *reins.Info) string {
 	for _, p := range info.Requests {
 		parts = append(parts, indent(out.describePending(p)))
 	}
+	for _, awaited := range out.describeAwaited(info, new(mostAwaited)) {
+		parts = append(parts, indent(awaited))
+	}
+	if info.Parent != "" {
+		parts = append(parts, indent(fmt.Sprintf("It is a child of run %s, and \"%s show %[1]s\" says where that stands.", info.Parent, out.command())))
+	}
 	return strings.Join(parts, "\n")
 }
 
@@ -107,6 +117,8 @@ func (out *printer) whatContinues(info *reins.Info) string {
 		return "The server continues it."
 	case info.Delay != nil:
 		return fmt.Sprintf("A server continues it, or \"%s resume %s\" does.", out.command(), info.Run)
+	case info.Wake.IsZero():
+		return "It has no work to do until what it waits for comes."
 	case out.onServer:
 		return fmt.Sprintf("The server continues it by %s.", clock(info.Wake))
 	}
@@ -122,6 +134,8 @@ func (out *printer) wayOn(info *reins.Info) string {
 		return "Next: " + resolve + "--done | --retry | --fail"
 	case reins.ErrStale, reins.ErrRestored:
 		return "Next: " + resolve + "--retry | --fail"
+	case reins.ErrFlowChanged, reins.ErrTypeChanged:
+		return fmt.Sprintf("Next: %s migrate %s, or %s%s--fail", out.command(), info.Run, resume, resolve)
 	case reins.ErrSetupChanged:
 		return "Next: " + resume + resolve + "--retry | --fail"
 	default:

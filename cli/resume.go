@@ -70,21 +70,29 @@ func (a *app) resumeAll(ctx context.Context, o bulk.Order) error {
 // advance does something to a stored run, shows its progress meanwhile, and
 // reports where it then stands.
 func (a *app) advance(ctx context.Context, id string, do func(before api.Run) (api.Run, error)) error {
+	run, err := a.advanced(ctx, id, do)
+	if err == nil {
+		a.reportShown(host.Result{Info: &run.Info}, run.Withheld)
+	}
+	return err
+}
+
+// advanced is [app.advance] for a caller that reports the run itself.
+func (a *app) advanced(ctx context.Context, id string, do func(before api.Run) (api.Run, error)) (api.Run, error) {
 	before, err := a.readRun(ctx, id)
 	if err != nil {
-		return err
+		return before, err
 	}
 	run, err := a.during(ctx, before, func() (api.Run, error) { return do(before) })
 	if err != nil && a.remote != nil && ctx.Err() != nil {
-		return a.lost(id, err)
+		return run, a.lost(id, err)
 	} else if err != nil {
-		return err
+		return run, err
 	}
 	if a.remote == nil && !run.Status.Ended() && !a.host.Flows.CanContinue(&run.Info) {
 		a.sayf("this program has no flow %q; resume run %s with one that does", run.Flow, id)
 	}
-	a.reportShown(host.Result{Info: &run.Info}, run.Withheld)
-	return nil
+	return a.whole(ctx, run)
 }
 
 // during shows a run's progress from where it stood before, for as long as do takes.

@@ -99,16 +99,9 @@ func (a *app) runHere(ctx context.Context, r runRequest) error {
 		}
 	}
 	modelFree := mail == nil && !slices.ContainsFunc(files.Inputs, func(in kit.Input) bool { return !in.ModelFree })
-	launcher, err := a.host.Prepare(conn, modelFree)
+	launcher, options, err := a.prepare(conn, modelFree, r.RunOptions)
 	if err != nil {
 		return err
-	}
-	options, err := launcher.Options(r.RunOptions)
-	if err != nil {
-		return err
-	}
-	if launcher.Warning != nil {
-		a.sayf("%v", launcher.Warning)
 	}
 	feed := files.Feed()
 	if mail != nil {
@@ -121,6 +114,27 @@ func (a *app) runHere(ctx context.Context, r runRequest) error {
 		defer func() { a.complain(feed.Close()) }()
 	}
 	return a.runFeed(ctx, r, launcher, options, feed)
+}
+
+// prepare returns what starts a connection's runs, with the options that were asked for.
+func (a *app) prepare(conn host.Connection, modelFree bool, asked reins.RunOptions) (_ *host.Launcher, options reins.RunOptions, _ error) {
+	launcher, err := a.host.Prepare(conn, modelFree)
+	if err == nil {
+		options, err = launcher.Options(asked)
+	}
+	if err == nil && launcher.Warning != nil {
+		a.sayf("%v", launcher.Warning)
+	}
+	return launcher, options, err
+}
+
+// openFor opens the home, which it creates if need be, for a launcher's runs.
+func (a *app) openFor(ctx context.Context, launcher *host.Launcher) (*host.Home, error) {
+	home, err := a.host.Open(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	return home, home.Notices.NoteSettings(ctx, launcher.Settings)
 }
 
 // readFiles returns the inputs that some arguments name, and reports the bad ones.
@@ -161,10 +175,7 @@ func (a *app) runFeed(ctx context.Context, r runRequest, launcher *host.Launcher
 	if err := r.checkCount(feed); err != nil {
 		return err
 	}
-	home, err := a.host.Open(ctx, true)
-	if err == nil {
-		err = home.Notices.NoteSettings(ctx, launcher.Settings)
-	}
+	home, err := a.openFor(ctx, launcher)
 	if err != nil {
 		return err
 	}
@@ -190,7 +201,7 @@ func (a *app) runFeed(ctx context.Context, r runRequest, launcher *host.Launcher
 
 // await stays with waiting runs until they end or the time is up. This process must
 // advance them, so it waits for all at once.
-func (out *printer) await(ctx context.Context, home *host.Home, runs []host.Result, limit time.Duration) {
+func (a *app) await(ctx context.Context, home *host.Home, runs []host.Result, limit time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	ended := make([]chan struct{}, len(runs))
@@ -206,14 +217,14 @@ func (out *printer) await(ctx context.Context, home *host.Home, runs []host.Resu
 	}
 	lasting := context.WithoutCancel(ctx)
 	for i, res := range runs {
-		out.showProgress(home.Events(lasting, res.Run, reins.Watch{After: res.Events, Follow: true, Until: ended[i]}), 0)
+		a.showProgress(home.Events(lasting, res.Run, reins.Watch{After: res.Events, Follow: true, Until: ended[i]}), 0)
 		<-ended[i]
-		info, err := home.Get(lasting, res.Run)
+		info, err := a.readLatest(lasting, res.Run)
 		if errs[i] != nil || err != nil {
-			out.complain(errors.Join(errs[i], err))
+			a.complain(errors.Join(errs[i], err))
 			continue
 		}
 		res.Info = info
-		out.report(res)
+		a.report(res)
 	}
 }

@@ -72,16 +72,20 @@ func (out *printer) show(r *audit.Report, full, withheld bool) error {
 	case out.json:
 		out.printJSON(struct {
 			*reins.Info
-			Contents  audit.Contents `json:"contents"`
-			ErasedAt  time.Time      `json:"erased_at,omitzero"`
-			Held      bool           `json:"held,omitempty"`
-			Act       *reins.Act     `json:"act,omitempty"`
-			Decisions []audit.Event  `json:"decisions"`
-			Withheld  bool           `json:"withheld,omitempty"`
-		}{r.Info, r.Contents, r.ErasedAt, r.Held, r.Act, r.Decisions, withheld})
+			Contents  audit.Contents  `json:"contents"`
+			ErasedAt  time.Time       `json:"erased_at,omitzero"`
+			Held      bool            `json:"held,omitempty"`
+			Act       *reins.Act      `json:"act,omitempty"`
+			Decisions []audit.Event   `json:"decisions"`
+			State     json.RawMessage `json:"state,omitempty"`
+			Withheld  bool            `json:"withheld,omitempty"`
+		}{r.Info, r.Contents, r.ErasedAt, r.Held, r.Act, r.Decisions, publishedState(r), withheld})
 		return nil
 	}
 	out.printBlock(out.describeReport(r, withheld))
+	if state := publishedState(r); state != nil {
+		out.printBlock("State:\n" + indent(readable("", state)))
+	}
 	if r.Act == nil {
 		out.printBlock(describeSetup(r))
 	}
@@ -99,6 +103,16 @@ func (out *printer) show(r *audit.Report, full, withheld bool) error {
 		out.printBlock(strings.Join(lines, "\n"))
 		if r.Err != nil && r.Err.Stack != "" {
 			out.printBlock("Stack:\n" + indent(r.Err.Stack))
+		}
+	}
+	return nil
+}
+
+// publishedState returns what a run has last published, or nil if that is nothing or is withheld.
+func publishedState(r *audit.Report) json.RawMessage {
+	for _, e := range slices.Backward(r.History) {
+		if e.Kind == reins.Published {
+			return e.Value
 		}
 	}
 	return nil
@@ -134,6 +148,10 @@ func (out *printer) describeReport(r *audit.Report, withheld bool) string {
 func describeSetup(r *audit.Report) string {
 	var s sheet
 	s.row("flow", fmt.Sprintf("%s, version %d", r.Flow, r.Version))
+	s.row("parent", r.Parent)
+	s.row("first run", r.First)
+	s.row("previous run", r.Previous)
+	s.row("next run", r.Next)
 	s.row("model", r.Model)
 	s.row("requester", whom(r.Requester))
 	s.row("cost centre", r.Centre)

@@ -67,6 +67,15 @@ func (out *printer) printFull(r *audit.Report) {
 func describeEvent(e audit.Event) string {
 	s := sheet{margin: "    "}
 	s.row("request", e.Request)
+	s.exact("key", e.Key)
+	s.exact("event id", e.Message)
+	s.row("parent", e.Parent)
+	s.row("child", e.Child)
+	s.row("previous", e.Previous)
+	s.row("next", e.Next)
+	if e.Version > 0 {
+		s.row("version", fmt.Sprint(e.Version))
+	}
 	s.row("role", e.Role)
 	s.detail("needs", e.Needs)
 	s.row("until", instant(e.Until))
@@ -89,6 +98,7 @@ func describeEvent(e audit.Event) string {
 	names := map[reins.EventKind]string{
 		reins.RunStarted: "input", reins.CallStarted: "input", reins.StepFinished: "result", reins.CallFinished: "result",
 		reins.RequestOpened: "evidence", reins.RequestClosed: "answer", reins.RunDone: "output",
+		reins.EventReceived: "payload", reins.EventRefused: "payload", reins.Published: "state",
 	}
 	s.exact(cmp.Or(names[e.Kind], "value"), string(e.Value))
 	return fmt.Sprintf("  %-3d %s  %s%s", e.Index, instant(e.Time), words.OneLine(e.Address+" "+string(e.Kind)+" "+e.Name), &s)

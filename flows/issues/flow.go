@@ -48,7 +48,7 @@ func New(c Config) (*reins.Flow[Issue, Triage], error) {
 	if err != nil {
 		return nil, err
 	}
-	return flow.CheckRepeats(sameIssue), nil
+	return flow.CheckRepeats(sameIssue).Migrates(), nil
 }
 
 func (c Config) wire(in reins.Wire[Issue], end *reins.Ends[Triage]) {
@@ -79,13 +79,17 @@ func (c Config) wire(in reins.Wire[Issue], end *reins.Ends[Triage]) {
 // "declined".
 func NewInvestigate(c Config) (*reins.Flow[Issue, Triage], error) {
 	c.Target.Post = nil
-	return reins.Build(investigateName, 1, func(in reins.Wire[Issue], end *reins.Ends[Triage]) {
+	flow, err := reins.Build(investigateName, 1, func(in reins.Wire[Issue], end *reins.Ends[Triage]) {
 		issue := reins.Then(c.admit(in, end), reins.Pure("need-checkout", c.needCheckout))
 		found, lost := reins.Try(issue, c.investigator(15))
 		result := reins.Switch(reins.Merge(found, reins.Then(lost, reins.Pure("over-budget", noteOverBudget))), "result")
 		end.Add("inconclusive", result.Case("inconclusive", Triage.inconclusive))
 		end.Add("investigated", result.Default("conclusive"))
 	})
+	if err != nil {
+		return nil, err
+	}
+	return flow.Migrates(), nil
 }
 
 // admit fetches an issue that is only named, and declines what is no new issue.

@@ -15,9 +15,8 @@ import (
 // A Setup is a flow with the connections that one settings file gives it. Only Flow
 // is required.
 type Setup struct {
+	// Flow is the present version. With [reins.Flow.Migrates] it takes over the runs of earlier ones.
 	Flow reins.AnyFlow
-	// Older are the earlier versions that stored runs may still need, newest first.
-	Older []reins.AnyFlow
 
 	// Read turns a file into an input. Nil takes YAML or JSON as it is.
 	Read func(file Source) (Input, error)
@@ -41,9 +40,6 @@ type Setup struct {
 	// Lacks tells the console why the flow is of no use under these settings.
 	Lacks string
 }
-
-// Versions returns Flow and then Older.
-func (s Setup) Versions() []reins.AnyFlow { return append([]reins.AnyFlow{s.Flow}, s.Older...) }
 
 // Duplicates tells when two inputs are the same work, where that depends on the
 // settings. The zero value leaves it to [reins.Flow.UniqueBy].
@@ -121,6 +117,8 @@ type Poll func(ctx context.Context, j *journal.Journal, since time.Time) (Feed, 
 // State returns a run's status with its outcome or error code, for a message.
 func State(run *reins.Info) string {
 	switch {
+	case run.Next != "": // It is done only because it goes on as another run.
+		return "renewed"
 	case run.Outcome != "":
 		return fmt.Sprintf("%s: %s", run.Status, run.Outcome)
 	case run.Err != nil && run.Status != reins.Cancelled:

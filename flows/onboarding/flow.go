@@ -48,7 +48,7 @@ func New(c Config) (*reins.Flow[Applicant, Application], error) {
 	if err != nil {
 		return nil, err
 	}
-	return flow.CheckRepeats(sameApplication), nil
+	return flow.CheckRepeats(sameApplication).Migrates(), nil
 }
 
 func (c Config) wire(in reins.Wire[Applicant], end *reins.Ends[Application]) {

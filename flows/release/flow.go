@@ -32,7 +32,7 @@ func New(c Config) (*reins.Flow[Candidate, Release], error) {
 	if err != nil {
 		return nil, err
 	}
-	return flow.CheckRepeats(c.sameCandidate), nil
+	return flow.CheckRepeats(c.sameCandidate).Migrates(), nil
 }
 
 // wire is the graph. Stored runs refer to its steps and arms by name.

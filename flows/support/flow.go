@@ -40,7 +40,7 @@ func New(c Config) (*reins.Flow[mail.Message, Ticket], error) {
 	if err != nil {
 		return nil, err
 	}
-	return flow.CheckRepeats(sameMessage), nil
+	return flow.CheckRepeats(sameMessage).Migrates(), nil
 }
 
 // A builder makes the flow's steps.

@@ -10,6 +10,7 @@ import (
 	"github.com/reins/reins/flowfile"
 	"github.com/reins/reins/flows/kit"
 	"github.com/reins/reins/internal/settings"
+	"github.com/reins/reins/internal/sibling"
 )
 
 // A Flow is one that a program offers. A flow that is no kit has only its Name set there.
@@ -106,8 +107,12 @@ func (c *Catalog) Need(names ...string) error {
 
 // CanContinue reports whether the program has a stored run's flow.
 func (c *Catalog) CanContinue(run *reins.Info) bool {
-	return run.Source != nil || slices.ContainsFunc(c.compiled, named(run.Flow))
+	root := hooks.AsRoot(run)
+	return root.Source != nil || slices.ContainsFunc(c.compiled, named(root.Flow))
 }
+
+// RootFlow returns the name of a run's flow or, for a child, of the flow at the root of its family.
+func RootFlow(run *reins.Info) string { return hooks.AsRoot(run).Flow }
 
 // InputsOf returns how people write the inputs of a server's flow, as far as a kit of its name knows.
 func (c *Catalog) InputsOf(name string) kit.Inputs {
@@ -159,9 +164,30 @@ func (c *Catalog) offerFlowOf(run *reins.Info) error {
 }
 
 // KnownFlow checks that a setting names a flow which any process with those settings has.
+// That may be a flow which is only ever started as a child.
 func (h *Host) KnownFlow(s *settings.File, setting, name string) error {
 	_, err := h.flowOfSetting(s, setting, name)
+	if err != nil && len(h.childFlowsNamed(s, name)) > 0 {
+		return nil
+	}
 	return err
+}
+
+// childFlowsNamed returns the flows of a name that the settings' files and the program's
+// flows start as children. A flow that cannot be built starts none.
+func (h *Host) childFlowsNamed(s *settings.File, name string) (found []sibling.Member) {
+	listed, _ := listedFlows(s)
+	for _, flow := range slices.Concat(listed, h.Flows.compiled) {
+		conn, err := h.connectBare(flow)
+		if err != nil {
+			continue
+		}
+		for _, version := range conn.Versions() {
+			children := hooks.Family(version)[1:]
+			found = append(found, slices.DeleteFunc(children, func(m sibling.Member) bool { return m.Name != name })...)
+		}
+	}
+	return found
 }
 
 func (h *Host) flowOfSetting(s *settings.File, setting, name string) (Flow, error) {

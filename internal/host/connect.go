@@ -39,8 +39,12 @@ type Connection struct {
 	// Indexes are the folders that it searches.
 	Indexes []*search.Folder
 
-	model string // the one that is named for new runs, or ""
+	model string          // the one that is named for new runs, or ""
+	older []reins.AnyFlow // the earlier versions that a program lists, newest first
 }
+
+// Versions returns the flow, and then any earlier versions of it that the program has.
+func (c Connection) Versions() []reins.AnyFlow { return append([]reins.AnyFlow{c.Flow}, c.older...) }
 
 // Connect builds a flow that is offered.
 func (h *Host) Connect(name string, r Request) (Connection, error) {
@@ -129,7 +133,7 @@ func plainFlow(name string, flows []reins.AnyFlow) Flow {
 	versions := slices.DeleteFunc(slices.Clone(flows), func(f reins.AnyFlow) bool { return f.Name() != name })
 	slices.SortFunc(versions, func(a, b reins.AnyFlow) int { return b.Version() - a.Version() })
 	return Flow{Flow: kit.Flow{Name: name}, connect: func(*environment) (Connection, error) {
-		return Connection{Setup: kit.Setup{Flow: versions[0], Older: versions[1:]}}, nil
+		return Connection{Setup: kit.Setup{Flow: versions[0]}, older: versions[1:]}, nil
 	}}
 }
 

@@ -70,11 +70,7 @@ func (h *Host) checkApprovals(s *settings.File) error {
 	for _, key := range slices.Sorted(maps.Keys(s.Approvals.Requests)) {
 		names = append(names, s.Approvals.Requests[key].Approvers...)
 		name, request, _ := strings.Cut(key, "/")
-		flow, err := h.flowOfSetting(s, "approvals.requests", name)
-		if err != nil {
-			return fmt.Errorf("%w; write FLOW/REQUEST, such as release/approval", err)
-		}
-		requests, err := h.requestsOf(flow)
+		requests, err := h.requestsOf(s, name)
 		if err != nil {
 			return err
 		}
@@ -94,15 +90,37 @@ func (h *Host) checkApprovals(s *settings.File) error {
 	return nil
 }
 
-// requestsOf returns the names of a flow's requests, and whether each is an approval.
-func (h *Host) requestsOf(flow Flow) (map[string]bool, error) {
+// shapesOf returns those of all the versions of a flow that a control names, which may be a child's.
+func (h *Host) shapesOf(s *settings.File, name string) (shapes [][]byte, _ error) {
+	flow, err := h.flowOfSetting(s, "approvals.requests", name)
+	if err != nil {
+		for _, child := range h.childFlowsNamed(s, name) {
+			shapes = append(shapes, child.Shape)
+		}
+		if shapes == nil {
+			return nil, fmt.Errorf("%w; write FLOW/REQUEST, such as release/approval", err)
+		}
+		return shapes, nil
+	}
 	conn, err := h.connectBare(flow)
 	if err != nil {
 		return nil, err
 	}
-	isApproval := map[string]bool{}
 	for _, version := range conn.Versions() {
-		g, err := graph.Parse(version.Shape())
+		shapes = append(shapes, version.Shape())
+	}
+	return shapes, nil
+}
+
+// requestsOf returns the names of a flow's requests, and whether each is an approval.
+func (h *Host) requestsOf(s *settings.File, flow string) (map[string]bool, error) {
+	shapes, err := h.shapesOf(s, flow)
+	if err != nil {
+		return nil, err
+	}
+	isApproval := map[string]bool{}
+	for _, shape := range shapes {
+		g, err := graph.Parse(shape)
 		if err != nil {
 			return nil, err
 		}

@@ -29,9 +29,9 @@ func (l *Launcher) Start(ctx context.Context, in kit.Input, o reins.RunOptions, 
 	if err != nil {
 		return Result{}, err
 	}
-	if o.Message != nil { // Only the store can choose between sending and starting, in one write.
+	if o.Message != nil {
 		o.Unique = cmp.Or(name, o.Unique)
-		return l.launch(ctx, in, o, caller)
+		return l.sendOrStart(ctx, in, o, caller)
 	}
 	o.Unique = name
 	contested, err := l.isContested(ctx, o)
@@ -69,6 +69,26 @@ func (l *Launcher) Start(ctx context.Context, in kit.Input, o reins.RunOptions, 
 			return res, err
 		}
 	}
+}
+
+// sendOrStart leaves the choice between sending and starting to the store, which makes it
+// in one write. The store knows only names, so it is first told which holder, if any, does
+// this very work.
+func (l *Launcher) sendOrStart(ctx context.Context, in kit.Input, o reins.RunOptions, caller Caller) (Result, error) {
+	hasOwnTest := l.Duplicates.Same != nil || l.Duplicates.FormerName != nil
+	if !hasOwnTest || o.ID != "" || o.Unique == "" {
+		return l.launch(ctx, in, o, caller)
+	}
+	holder, newest, err := l.host.findHolder(ctx, l.Connection, o.Unique, in.Value, "")
+	switch {
+	case err != nil:
+		return Result{}, err
+	case holder != nil:
+		o.ID = holder.Run
+	default:
+		o.Beside = newest
+	}
+	return l.launch(ctx, in, o, caller)
 }
 
 // uniqueName returns the name of an input's work, or "" if the work may be repeated.

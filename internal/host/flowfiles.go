@@ -173,7 +173,7 @@ func (e *environment) buildFile(name string, source json.RawMessage, path string
 		Servers: share(&h.resources, "mcp servers", func() *flowfile.Servers { return new(flowfile.Servers) }),
 		Model: func(name string) (model.Model, error) {
 			cacheable = false
-			return e.models(e.Bindings).Step(bindStepModel+name, name)
+			return e.models(e.Bindings).Named(bindStepModel+name, name)
 		},
 	}
 	if e.fault != nil {

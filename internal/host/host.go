@@ -20,7 +20,11 @@ import (
 	"github.com/reins/reins/internal/host/models"
 	"github.com/reins/reins/internal/host/store"
 	"github.com/reins/reins/internal/settings"
+	"github.com/reins/reins/internal/sibling"
 )
+
+// hooks are the engine's for the packages of this module. They hold no state.
+var hooks = reins.Internal(sibling.Key{})
 
 // A Mode is the kind of process that a host is.
 type Mode uint8

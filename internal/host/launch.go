@@ -47,11 +47,7 @@ func (h *Host) Prepare(conn Connection, modelFree bool) (l *Launcher, err error)
 // equip chooses the model and the prompts, and asks the flow whether it is ready.
 func (l *Launcher) equip(modelFree bool) (err error) {
 	if l.Flow.UsesModel() && !modelFree {
-		if live := l.Live(); l.model == "" && live != "" {
-			return fmt.Errorf("no model is named, and this run has %s, so it does not default to offline; "+
-				"name one with --model, REINS_MODEL or \"model:\" in the settings (\"offline\" runs plain code in a model's place)", live)
-		}
-		l.options.Model, err = l.host.newModels(l.Settings, l.Bindings).Choose(cmp.Or(l.model, model.Offline.Name()))
+		l.options.Model, err = l.host.chooseModel(l.Connection, l.Bindings)
 		if err != nil {
 			return err
 		}
@@ -64,6 +60,15 @@ func (l *Launcher) equip(modelFree bool) (err error) {
 	}
 	l.prompts, err = l.host.Prompts(l.Connection)
 	return err
+}
+
+// chooseModel returns the model that is named for a connection's new runs, and adds it to bindings.
+func (h *Host) chooseModel(conn Connection, bindings map[string]string) (model.Model, error) {
+	if live := conn.Live(); conn.model == "" && live != "" {
+		return nil, fmt.Errorf("no model is named, and this run has %s, so it does not default to offline; "+
+			"name one with --model, REINS_MODEL or \"model:\" in the settings (\"offline\" runs plain code in a model's place)", live)
+	}
+	return h.newModels(conn.Settings, bindings).Choose(cmp.Or(conn.model, model.Offline.Name()))
 }
 
 // CheckModel fails if the settings about models are wrong, or the one that is named lacks its key.

@@ -52,8 +52,8 @@ func list[From, To any](ctx context.Context, l Local, items func(*Home) iter.Seq
 	}
 }
 
-// asRun returns a run of the home, of which nothing is withheld.
-func asRun(info *reins.Info, err error) (api.Run, error) {
+// AsRun returns a run of the home, of which nothing is withheld.
+func AsRun(info *reins.Info, err error) (api.Run, error) {
 	if err != nil {
 		return api.Run{}, err
 	}
@@ -68,7 +68,12 @@ func (l Local) Find(ctx context.Context, run string) error {
 
 // Run returns a run.
 func (l Local) Run(ctx context.Context, run string) (api.Run, error) {
-	return read(ctx, l, func(home *Home) (api.Run, error) { return asRun(home.Get(ctx, run)) })
+	return read(ctx, l, func(home *Home) (api.Run, error) { return AsRun(home.Get(ctx, run)) })
+}
+
+// State returns what a run, or the newest run of its series, has last published.
+func (l Local) State(ctx context.Context, run string) (reins.State, error) {
+	return read(ctx, l, func(home *Home) (reins.State, error) { return home.State(ctx, run) })
 }
 
 // RunOf returns the id of a request's run.
@@ -88,9 +93,7 @@ func (l Local) Runs(ctx context.Context, q client.RunQuery) iter.Seq2[api.RunRow
 			}
 		}
 	}
-	return list(ctx, l, rows, func(r journal.Run) api.RunRow {
-		return api.RunRow{Run: r.ID, Flow: r.Flow, Version: r.Version, Status: r.Status, Outcome: r.Outcome, Code: r.Code, Created: r.Created.UTC(), Updated: r.Updated.UTC()}
-	})
+	return list(ctx, l, rows, api.RowOf)
 }
 
 // Inbox yields the requests that wait.
@@ -171,22 +174,22 @@ func (l Local) decision(v api.Verdict) reins.Decision {
 
 // Approve says yes to a request of a run that has been read, and carries the run on.
 func (l Local) Approve(ctx context.Context, _ api.Run, request string, v api.Verdict) (api.Run, error) {
-	return asRun(l.Host.home.Approve(ctx, request, l.decision(v)))
+	return AsRun(l.Host.home.Approve(ctx, request, l.decision(v)))
 }
 
 // Reject is like [Local.Approve], and says no.
 func (l Local) Reject(ctx context.Context, _ api.Run, request string, v api.Verdict) (api.Run, error) {
-	return asRun(l.Host.home.Reject(ctx, request, l.decision(v)))
+	return AsRun(l.Host.home.Reject(ctx, request, l.decision(v)))
 }
 
 // Answer is like [Local.Approve] for a typed request.
 func (l Local) Answer(ctx context.Context, _ api.Run, request string, a api.Answer) (api.Run, error) {
-	return asRun(l.Host.home.Answer(ctx, request, a.Answer, l.decision(a.Verdict)))
+	return AsRun(l.Host.home.Answer(ctx, request, a.Answer, l.decision(a.Verdict)))
 }
 
 // Apply carries an order out on a run that has been read.
 func (l Local) Apply(ctx context.Context, o bulk.Order, run api.Run) (api.Run, error) {
-	return asRun(o.Apply(ctx, l.Host.home.Engine, run.Run))
+	return AsRun(o.Apply(ctx, l.Host.home.Engine, run.Run))
 }
 
 // A RunAction carries an order out on one run.

@@ -9,14 +9,20 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/flows/kit"
+	"github.com/reins/reins/internal/host/models"
 	"github.com/reins/reins/internal/promptcheck"
 	"github.com/reins/reins/internal/settings"
+	"github.com/reins/reins/model"
 )
 
 // restore is the engine's [reins.Config.Restore]. It gives a stored run the settings
 // file, flow, prompts and model that it started with, whatever this process's own are.
+//
+// A child comes with the flow at the root of its family, and with its own id and input.
 func (h *Host) restore(ctx context.Context, run *reins.Info) (reins.Setup, error) {
-	conn, err := h.reconnect(ctx, run)
+	change := setupChangeOf(ctx, run.Run)
+	run = change.apply(run)
+	conn, err := h.reconnect(ctx, run, h.AcceptChanges || change.accepted)
 	if err != nil {
 		return reins.Setup{}, err
 	}
@@ -33,19 +39,36 @@ func (h *Host) restore(ctx context.Context, run *reins.Info) (reins.Setup, error
 	if run.Status == reins.Failed {
 		err = prepareRetry(conn, run, &setup)
 	}
-	if err == nil && run.Model != "" {
-		recorded := h.newModels(conn.Settings, conn.Bindings)
-		recorded.Recorded = map[string]string{} // It is not nil even for a run with no bindings.
-		maps.Copy(recorded.Recorded, run.Bindings)
-		setup.Model, err = recorded.Main(run.Model)
+	if err == nil {
+		setup.Model, err = h.restoreModel(conn, run)
 	}
 	if err == nil && !h.AcceptChanges {
 		_, err = h.controlsOf(run.Bindings)
 	}
+	if err == nil {
+		err = change.check(run.Bindings, conn.Bindings)
+	}
 	return setup, err
 }
 
-func (h *Host) reconnect(ctx context.Context, run *reins.Info) (Connection, error) {
+// restoreModel returns the model that a run has recorded, or nil, and adds it to the connection's bindings.
+func (h *Host) restoreModel(conn Connection, run *reins.Info) (model.Model, error) {
+	if run.Model != "" {
+		recorded := h.newModels(conn.Settings, conn.Bindings)
+		recorded.Recorded = map[string]string{} // It is not nil even for a run with no bindings.
+		maps.Copy(recorded.Recorded, run.Bindings)
+		return recorded.Main(run.Model)
+	}
+	// A run that uses no model may still have the bindings of its parent's, or of an earlier version's.
+	for name, value := range run.Bindings {
+		if models.IsBinding(name) {
+			conn.Bindings[name] = value
+		}
+	}
+	return nil, nil
+}
+
+func (h *Host) reconnect(ctx context.Context, run *reins.Info, acceptsChanges bool) (Connection, error) {
 	s, err := h.settingsOf(run)
 	if err != nil {
 		return Connection{}, err
@@ -63,8 +86,8 @@ func (h *Host) reconnect(ctx context.Context, run *reins.Info) (Connection, erro
 	}
 	// A server is not told which resumption is a person's acceptance. A run that fails
 	// this check has a changed destination, and would stay parked anyway.
-	mayMove := h.AcceptChanges || h.Mode != Command && run.Status == reins.Parked
-	if err == nil && mayMove && !IsStubbedFork(run) {
+	mayMove := acceptsChanges || h.Mode != Command && run.Status == reins.Parked
+	if err == nil && mayMove && !IsStubbedFork(run) && run.Parent == "" { // A child's input is not one of its root's flow.
 		err = h.checkMove(ctx, conn, run)
 	}
 	return conn, err
@@ -110,7 +133,7 @@ func prepareRetry(conn Connection, run *reins.Info, setup *reins.Setup) error {
 		budget.Daily, err = conn.Settings.DailyBudget(run.Centre)
 	}
 	setup.Budget = &budget
-	if err == nil && !run.Intercepted {
+	if err == nil && !run.Intercepted && run.Parent == "" { // A child's own flow names its work.
 		setup.Unique, err = conn.workOf(run)
 	}
 	return err

@@ -77,12 +77,12 @@ func refusal(kind error, format string, args ...any) error {
 	return a2a.NewError(kind, fmt.Sprintf(format, args...))
 }
 
-// get returns the run that is a task of this agent.
+// get returns the run that is a task of this agent. A series of runs is one task, which its newest run stands for.
 func (c *call) get(ctx context.Context, id a2a.TaskID) (api.Run, error) {
 	if id == "" {
 		return api.Run{}, refusal(a2a.ErrInvalidParams, "the task's id is missing")
 	}
-	run, err := c.Get(ctx, string(id))
+	run, err := c.Latest(ctx, string(id))
 	if err == nil && run.Flow != c.flow {
 		return api.Run{}, refusal(a2a.ErrTaskNotFound, "%s is not a task of %.100q", id, c.flow)
 	}
@@ -145,7 +145,7 @@ func (agent) SendStreamingMessage(ctx context.Context, req *a2a.SendMessageReque
 			return err
 		}
 		if !run.Existing { // However far the run has got, the stream has all that the message set off.
-			run.Status, run.Requests, run.Err, run.Outcome, run.Events = reins.Running, nil, nil, "", before
+			run.Status, run.Requests, run.Err, run.Outcome, run.Next, run.Events = reins.Running, nil, nil, "", "", before
 		}
 		return c.stream(ctx, run, api.Run.AtRest, emit)
 	})
@@ -160,7 +160,7 @@ func (agent) SubscribeToTask(ctx context.Context, req *a2a.SubscribeToTaskReques
 		if run.Status.Ended() {
 			return refusal(a2a.ErrUnsupportedOperation, "task %s has ended; get it with GetTask", req.ID)
 		}
-		return c.stream(ctx, run, func(r api.Run) bool { return r.Status.Ended() }, emit)
+		return c.stream(ctx, run, func(r api.Run) bool { return r.AtRest() && r.Status.Ended() }, emit)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/journal"
+	"github.com/reins/reins/server/api"
 )
 
 const (
@@ -107,7 +108,7 @@ func (c *call) positions(ctx context.Context, req *a2a.ListTasksRequest, statuse
 				return nil, err
 			}
 			p, since := position{updated: row.Updated.UnixNano(), run: row.Run}, req.StatusTimestampAfter
-			if (after.run == "" || p.compare(after) > 0) && (since == nil || !row.Updated.Before(*since)) {
+			if row.Code != api.Renewed && (after.run == "" || p.compare(after) > 0) && (since == nil || !row.Updated.Before(*since)) {
 				positions = append(positions, p)
 			}
 		}

@@ -16,34 +16,47 @@ func (c *call) stream(ctx context.Context, run api.Run, enough func(api.Run) boo
 	if !emit(c.task(run)) || enough(run) {
 		return nil
 	}
-	sent := run.Events // The client knows of the events up to this index.
 	// A stream may idle for days, so it keeps none of the run's values.
-	named := api.Run{Info: reins.Info{Run: run.Run, Requester: run.Requester}}
-	for e, err := range c.Events(ctx, named.Run, sent, true) {
-		if err != nil {
+	named := api.Run{Info: reins.Info{Run: run.Run, First: run.First, Requester: run.Requester, Events: run.Events}}
+	for {
+		next, err := c.streamRun(ctx, named, enough, emit)
+		if next == "" || err != nil {
 			return err
 		}
-		if e.Index <= sent {
+		named.Run, named.First, named.Events = next, string(taskOf(named)), 0
+	}
+}
+
+// streamRun is [call.stream] for one run of a series, after the events that named has.
+// It returns the id of the run that the stream goes on with, if there is one.
+func (c *call) streamRun(ctx context.Context, named api.Run, enough func(api.Run) bool, emit func(a2a.Event) bool) (next string, _ error) {
+	sent := named.Events // The client knows of the events up to this index.
+	for e, err := range c.Events(ctx, named.Run, sent, true) {
+		switch {
+		case err != nil:
+			return "", err
+		case e.Kind == reins.RunDone && e.Next != "":
+			return e.Next, nil
+		case e.Index <= sent:
 			continue
-		}
-		if isProgress(e.Kind) && !emit(progress(named, e)) {
-			return nil
-		}
-		if !runview.PausesOrEnds(e.Kind) {
+		case isProgress(e.Kind) && !emit(progress(named, e)):
+			return "", nil
+		case !runview.PausesOrEnds(e.Kind):
 			continue
 		}
 		run, err := c.get(ctx, a2a.TaskID(named.Run))
 		if err != nil {
-			return err
+			return "", err
 		}
-		if run.AtRest() {
+		if run.AtRest() && run.Run == named.Run {
 			sent = run.Events
 		}
 		if !emitChanges(c.task(run), emit) || enough(run) {
-			return nil
+			return "", nil
 		}
 	}
-	return nil
+	run, err := c.Get(ctx, named.Run) // It may have renewed itself before the stream began.
+	return run.Next, err
 }
 
 // isProgress reports whether a client is sent an update for an event of this kind.
@@ -60,7 +73,7 @@ func isProgress(kind reins.EventKind) bool {
 func progress(run api.Run, e api.Event) a2a.Event {
 	text := a2a.NewTextPart(fmt.Sprint(e.Address, ": ", e.Kind))
 	return &a2a.TaskStatusUpdateEvent{
-		TaskID: a2a.TaskID(run.Run), ContextID: contextOf(run),
+		TaskID: taskOf(run), ContextID: contextOf(run),
 		Status:   a2a.TaskStatus{State: a2a.TaskStateWorking, Timestamp: &e.Time, Message: agentMessage(run, e.Index, text)},
 		Metadata: map[string]any{"event": string(e.Kind), "address": e.Address},
 	}

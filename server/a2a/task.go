@@ -27,8 +27,11 @@ func contextOf(run api.Run) string {
 			return id
 		}
 	}
-	return run.Run
+	return string(taskOf(run))
 }
+
+// taskOf returns the id of a run's task, which is that of the first run in its series.
+func taskOf(run api.Run) a2a.TaskID { return a2a.TaskID(cmp.Or(run.First, run.Run)) }
 
 func isTyped(p reins.Pending) bool { return p.Schema != nil }
 
@@ -38,6 +41,8 @@ func stateOf(run api.Run) a2a.TaskState {
 	switch {
 	case run.Succeeded():
 		return a2a.TaskStateCompleted
+	case run.Next != "":
+		return a2a.TaskStateWorking
 	case run.Status == reins.Done:
 		return a2a.TaskStateRejected
 	case run.Status == reins.Failed:
@@ -55,7 +60,7 @@ func stateOf(run api.Run) a2a.TaskState {
 // task shows a run from which the server has already withheld what it must.
 func (c *call) task(run api.Run) *a2a.Task {
 	t := &a2a.Task{
-		ID: a2a.TaskID(run.Run), ContextID: contextOf(run), Metadata: metadataOf(run),
+		ID: taskOf(run), ContextID: contextOf(run), Metadata: metadataOf(run),
 		Status: a2a.TaskStatus{State: stateOf(run), Timestamp: &run.Updated},
 	}
 	if run.AtRest() {
@@ -86,13 +91,13 @@ func metadataOf(run api.Run) map[string]any {
 
 // agentMessage returns a message whose id is the same whenever the run is read at that event.
 func agentMessage(run api.Run, event int, parts ...*a2a.Part) *a2a.Message {
-	return &a2a.Message{ID: fmt.Sprint(run.Run, "-", event), TaskID: a2a.TaskID(run.Run), ContextID: contextOf(run), Role: a2a.MessageRoleAgent, Parts: parts}
+	return &a2a.Message{ID: fmt.Sprint(run.Run, "-", event), TaskID: taskOf(run), ContextID: contextOf(run), Role: a2a.MessageRoleAgent, Parts: parts}
 }
 
 func dataPart(v any) *a2a.Part { return &a2a.Part{Content: a2a.Data{Value: v}, MediaType: jsonType} }
 
 func outputOf(run api.Run) (parts []*a2a.Part) {
-	if run.Status != reins.Done {
+	if run.Status != reins.Done || run.Next != "" {
 		return nil
 	}
 	var text string

@@ -126,6 +126,15 @@ func (m *merger) flushIfQuiet(events int) {
 	}
 }
 
+// moveTo has the translator go on with the run that its own has renewed itself as.
+func (m *merger) moveTo(run string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.translator.closeAll()
+	m.translator.run = run
+	m.translator.send(custom("renewed", map[string]any{"run": run}))
+}
+
 // add passes on an event, after all the text that may have come before it.
 func (m *merger) add(e api.Event) {
 	m.mu.Lock()

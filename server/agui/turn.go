@@ -64,7 +64,7 @@ func (t *turn) start(ctx context.Context) (err error) {
 }
 
 func (t *turn) find(ctx context.Context, run string) (err error) {
-	t.run, err = t.caller.Get(ctx, run)
+	t.run, err = t.caller.Latest(ctx, run)
 	if err == nil && t.run.Flow != t.flow {
 		return invalid("run %s belongs to the flow %s", run, t.run.Flow)
 	}
@@ -143,6 +143,11 @@ func (t *turn) stream(ctx context.Context, tr *translator) {
 	tr.open(t.run)
 	t.merger.attach(t.caller, tr, !t.run.Withheld)
 	run, err := t.follow(ctx, tr)
+	for err == nil && run.Next != "" { // A run that renews itself has not ended, so neither has the turn.
+		t.run, t.resumed, t.decided = api.Run{Info: reins.Info{Run: run.Next}}, nil, nil
+		t.merger.moveTo(run.Next)
+		run, err = t.follow(ctx, tr)
+	}
 	t.merger.close()
 	if err != nil {
 		tr.cutOff(err)

@@ -29,6 +29,7 @@ type result struct {
 	Output    json.RawMessage `json:"output,omitempty"`
 	Error     *failure        `json:"error,omitempty"`
 	Requests  []request       `json:"requests,omitempty"`
+	Children  []string        `json:"children,omitempty" jsonschema:"The runs that it waits for"`
 	Model     string          `json:"model,omitempty" jsonschema:"That the flow's steps asked; offline is plain code"`
 
 	wanted bool // The tool did what it was called for, though the run has not succeeded.
@@ -62,7 +63,7 @@ func resultSchema(output json.RawMessage) json.RawMessage {
 func resultOf(c server.Caller, run api.Run) result {
 	res := result{
 		Succeeded: run.Succeeded(), Run: run.Run, Flow: run.Flow, Status: string(run.Status),
-		Outcome: run.Outcome, Summary: run.Summary, Output: run.Output, Model: run.Model,
+		Outcome: run.Outcome, Summary: run.Summary, Output: run.Output, Model: run.Model, Children: run.Children,
 	}
 	if e := run.Err; e != nil {
 		res.Error = &failure{Code: string(e.Code), Message: e.Message, Step: e.Address}
@@ -76,11 +77,13 @@ func resultOf(c server.Caller, run api.Run) result {
 	}
 	res.Message = run.Standing()
 	switch {
-	case run.Status.Ended():
+	case run.Status.Ended() && run.Next == "":
 	case slices.ContainsFunc(res.Requests, func(r request) bool { return r.MayAnswer }):
 		res.Message += " You may answer with " + answerRequest + "."
 	case run.AtRest():
 		res.Message += fmt.Sprintf(" Only a person can carry it on, so tell the user. Do not start it again: %s follows it.", getRun)
+	case len(run.Children) > 0:
+		res.Message += fmt.Sprintf(" Do not start it again: %s follows it, and its children too.", getRun)
 	default:
 		res.Message += fmt.Sprintf(" It goes on by itself. Do not start it again: %s follows it.", getRun)
 	}

@@ -88,7 +88,7 @@ func (t tool) call(ctx context.Context, v connection, given json.RawMessage) (re
 	if err != nil {
 		return result{}, err
 	}
-	if left := time.Until(until); left > 0 && !run.AtRest() {
+	if left := time.Until(until); left > 0 && !run.AtRest() || run.Next != "" {
 		later, err := v.caller.Wait(ctx, run.Run, left, api.Run.AtRest)
 		if err != nil {
 			return result{}, fmt.Errorf("run %s goes on, and cannot be followed: %w", run.Run, err)
@@ -146,12 +146,12 @@ func addRunTools(s *sdk.Server) {
 		},
 		takes: parameters{run},
 		do: func(ctx context.Context, c server.Caller, a arguments, wait time.Duration) (api.Run, error) {
-			first := -1
+			var first api.Run
 			return c.Wait(ctx, a.Run, wait, func(r api.Run) bool {
-				if first < 0 {
-					first = r.Events
+				if first.Run == "" {
+					first.Run, first.Events = r.Run, r.Events
 				}
-				return r.AtRest() && r.Events > first
+				return r.AtRest() && (r.Run != first.Run || r.Events > first.Events)
 			})
 		},
 	}.addTo(s)

@@ -263,8 +263,8 @@ func (e endpoint) act(ctx context.Context, id string, a Action) (answer receipt,
 	if a.Flow == "" {
 		return answer, e.server.AcceptEvent(ctx, message)
 	}
-	// The name leaves the event's name out, so that all the events with one key go to one run.
-	sub.Options = reins.RunOptions{Message: &message, Unique: "event key " + a.Key, Requester: Requester(e.name, a.Reason)}
+	sub.Options = server.SendOrStart(message)
+	sub.Options.Requester = Requester(e.name, a.Reason)
 	answer.Run, _, err = e.accept(ctx, sub)
 	if errors.Is(err, journal.ErrErased) { // An erased run holds the name. The event has been stored, as for any run that has ended.
 		return answer, nil

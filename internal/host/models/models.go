@@ -21,6 +21,11 @@ const (
 	serverSuffix = "." + bindServer
 )
 
+// IsBinding reports whether a binding is one that [Run.Main] makes.
+func IsBinding(name string) bool {
+	return name == bindServer || name == bindFallback || name == bindFallback+serverSuffix
+}
+
 // A Run makes the models of one run.
 type Run struct {
 	Clients  *Clients
@@ -64,6 +69,20 @@ func (r Run) Step(binding, name string) (model.Model, error) {
 		return nil, nil
 	}
 	return r.withFallback(name, binding+serverSuffix)
+}
+
+// Named is [Run.Step] for a model that a flow's own text names. A stored run that has not
+// recorded it is moving to a new version of that text, and gets it as a new run would.
+func (r Run) Named(binding, name string) (model.Model, error) {
+	if r.Recorded != nil && r.Recorded[binding] == "" {
+		server, err := provider.Server(name, environment(r.Settings))
+		if err != nil && name != model.Offline.Name() {
+			return nil, err
+		}
+		r.Recorded = maps.Clone(r.Recorded)
+		r.Recorded[binding], r.Recorded[binding+serverSuffix] = name, server
+	}
+	return r.Step(binding, name)
 }
 
 // Judge returns a model with no fallback, so that one model gives every verdict.

@@ -22,6 +22,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/access"
+	"github.com/reins/reins/bulk"
 	"github.com/reins/reins/cluster"
 	"github.com/reins/reins/internal/dispatch"
 	"github.com/reins/reins/internal/host"
@@ -57,7 +58,7 @@ func newService(h *host.Host, mode host.Mode) (sv *service, s *settings.File, c 
 	}
 	h.Settings.Remember(s)
 	sv = &service{host: h, path: s.Path(), offers: map[string]*offer{}, folders: map[string]string{}}
-	c.Log = h.Log
+	c.Log, c.Migrator = h.Log, sv.migrator
 	c.Limits, err = limits(s)
 	_, remindErr := s.RemindBefore()
 	_, budgetErr := s.RunBudget()
@@ -81,6 +82,19 @@ func (sv *service) current() (*settings.File, error) {
 		sv.host.Log.Error("the settings cannot be read, so no run starts until they are mended", "error", err)
 	}
 	return s, reins.Errorf(host.ErrSettings, "the server's settings cannot be read; its log says why")
+}
+
+// migrator is the server's [server.Config.Migrator].
+func (sv *service) migrator(order bulk.Order, model, convert string) (_ server.MigrateFunc, err error) {
+	m := &host.Migrator{Host: sv.host, Order: order, Model: model}
+	if convert == "" {
+		return m.Migrate, nil
+	}
+	m.Conversions, err = host.ParseConversions("convert", []byte(convert))
+	if err != nil {
+		return nil, reins.Errorf(reins.ErrInvalid, "%v", err)
+	}
+	return m.Migrate, nil
 }
 
 // A Greeting says where a server is listening.

@@ -3,6 +3,7 @@ import { card, disclosure, fill, h, pairs, slot, sync } from "../lib/dom.js";
 import { costOfSpend, count, duration, instant, milliseconds, modelName, person, plural, relative } from "../lib/format.js";
 import { follow, paced } from "../lib/live.js";
 import { actionForm, reasonField } from "../parts/action.js";
+import { awaitedView, relatives } from "../parts/family.js";
 import { graphView } from "../parts/graph.js";
 import { parkedCard } from "../parts/parked.js";
 import { recordView } from "../parts/record.js";
@@ -16,14 +17,20 @@ import { evidenceView, text } from "../parts/value.js";
 const mostRequests = 10;
 const hasEnded = (run) => ["done", "failed", "cancelled"].includes(run.status);
 
+const awaitedCount = (run) => run.requests.length + (run.waits?.length ?? 0) + (run.children?.length ?? 0);
+
 export async function runPage({ id, me, signal }) {
   const load = () => get(path`/runs/${id}`, {}, signal);
   const first = await load(), record = recordView(first, me, signal);
   const [state, stream, actions, facts, ending, requests, more, trouble] = ["span", "span", "div", "div", "div", "div.stack", "div", "div"].map((tag) => h(tag));
+  // A child's flow may be one that cannot be started by itself, and so has no page.
+  const version = h(first.parent ? "span" : "a", first.parent ? {} : { href: path`#/flows/${first.flow}` }, `${first.flow}, version ${first.version}`);
+  const links = h("span"), published = h("div");
+  const awaited = awaitedView(me, signal);
   state.role = "status";
   const head = h("div.heading", {},
     h("div", {}, h("div.title", {}, h("h1", {}, `${first.flow} run`), state, stream),
-      h("p.soft", {}, h("span.mono", {}, id), " · ", h("a", { href: path`#/flows/${first.flow}` }, `${first.flow}, version ${first.version}`))),
+      h("p.soft", {}, h("span.mono", {}, id), " · ", version, links)),
     actions);
   if (first.erased) {
     record.refresh();
@@ -55,12 +62,22 @@ export async function runPage({ id, me, signal }) {
     const pending = run.requests.slice(0, mostRequests);
     for (const { id } of pending) described.set(id, described.get(id) ?? await get(path`/requests/${id}`, {}, signal));
     slot(state, run.status, () => status(run, true));
+    fill(version, `${run.flow}, version ${run.version}`);
+    slot(links, run.next ?? "none", () => relatives(run));
     slot(facts, run.events, () => factsOf(run, record.brief));
     const action = run.status === "failed" ? "retry" : !hasEnded(run) && "cancel";
     slot(actions, me.may.includes("operate") && action, () => (action === "retry" ? retryButton(run) : cancelButton(run)));
-    slot(ending, `${run.status} ${run.status === "parked" || run.status === "failed" ? run.events : run.requests.length}`, () => standing(run, me));
+    slot(ending, `${run.status} ${run.status === "parked" || run.status === "failed" ? run.events : awaitedCount(run)}`, () => standing(run, me));
     sync(requests, pending, (p) => p.id, (p) => requestCard(described.get(p.id)), (node, p) => updateRequest(node, { ...described.get(p.id), approvals: p.approvals }, me));
     slot(more, run.requests.length - pending.length, (left) => h("a", { href: "#/inbox" }, `${plural(left, "more request")} in the inbox`));
+    await Promise.all([awaited.show(run), showPublished()]);
+  }
+
+  async function showPublished() {
+    if (first.withheld) return;
+    const now = await get(path`/runs/${id}/state`, {}, signal), newest = now.run !== id;
+    slot(published, now.value !== null && JSON.stringify(now), () => card(newest ? "State of the newest run" : "State", evidenceView("", now.value, "state"),
+      newest && h("p", {}, h("a", { href: path`#/runs/${now.run}` }, "See the newest run"))));
   }
 
   async function update() {
@@ -88,7 +105,7 @@ export async function runPage({ id, me, signal }) {
     fill(stream, now === "reconnecting" ? badge("warn", "reconnecting…") : now === "live" && !hasEnded(first) && h("span.live", {}, "live"));
   }, (event) => event.index >= known);
   return [head, trouble, facts, first.withheld ? withheld("this run's input, output or errors. Its route and timings are here") : "",
-    h("div.run", {}, h("div.stack.attention", {}, ending, requests, more), graph.node, h("section.card.flush.details", {}, panels.node))];
+    h("div.run", {}, h("div.stack.attention", {}, ending, requests, more, awaited.nodes, published), graph.node, h("section.card.flush.details", {}, panels.node))];
 }
 
 function factsOf({ latency, spend = {}, ...run }, verification) {
@@ -109,6 +126,7 @@ function standing(run, me) {
     case "parked":
       return parkedCard(run, me);
     case "done":
+      if (run.next) return notice("info", "Renewed", "It has not finished: it goes on in a fresh journal.", h("a", { href: path`#/runs/${run.next}` }, "See the next run"));
       return run.withheld ? h("div") : card("Result", evidenceView(run.summary, run.output, "output"));
     case "failed":
     case "cancelled":
@@ -117,7 +135,7 @@ function standing(run, me) {
     default:
       if (run.delay) return notice("info", `Delayed by ${run.delay.code} at ${run.delay.address}`, "It goes on by itself.", text(run.delay.message));
       if (run.queued) return notice("info", "Queued", "It goes on when a worker has room.");
-      return run.wake && !run.requests.length ? notice("info", "Waiting for a timer", `It goes on by ${instant(run.wake)}.`) : h("div");
+      return run.wake && !awaitedCount(run) ? notice("info", "Waiting for a timer", `It goes on by ${instant(run.wake)}.`) : h("div");
   }
 }
 

@@ -13,6 +13,7 @@ const openers = {
   step_started: (e) => ["info", e.retries ? `running, attempt ${e.retries + 1}` : "running"],
   request_opened: (e) => ["warn", `waiting for ${e.role || "an approver"}`],
   timer_set: (e) => ["warn", `sleeping until ${instant(e.until)}`],
+  wait_opened: (e) => ["warn", `waiting for the event ${e.name} until ${instant(e.until)}`],
 };
 openers.call_started = openers.undo_started = openers.step_started;
 
@@ -21,11 +22,14 @@ const closers = {
   step_failed: (e) => ["bad", why(e)],
   retrying: (e) => ["warn", e.postponed ? waits(e) : `will be tried again, after ${why(e)}`],
   in_doubt: (e) => ["bad", `in doubt, after ${why(e)}`],
-  suspended: () => ["warn", "paused for an approval"],
+  suspended: (e) => ["warn", e.child ? "paused for its child run" : "paused for an approval"],
   stopped: () => ["plain", "stopped"],
   timer_fired: () => ["good", "slept"],
   request_closed: (e) => [e.name === "refused" || e.name === "expired" ? "bad" : "good", e.name + by(e)],
   request_withdrawn: () => ["plain", "withdrawn"],
+  event_received: (e) => ["good", `received ${e.name}${by(e)}`],
+  wait_expired: () => ["bad", "expired"],
+  wait_withdrawn: () => ["plain", "withdrawn"],
 };
 closers.call_finished = closers.undo_finished = closers.step_finished;
 closers.call_failed = closers.undo_failed = closers.step_failed;
@@ -36,7 +40,13 @@ const others = {
   run_delayed: (e) => ["warn", why(e), "Delayed"],
   delayed: (e) => ["warn", waits(e)],
   run_parked: (e) => ["bad", why(e), "Parked"],
-  run_done: (e) => [e.negative ? "bad" : "good", "", `Done: ${e.name}`],
+  run_done: (e) => (e.next ? ["mark", `as run ${e.next}`, "Renewed"] : [e.negative ? "bad" : "good", "", `Done: ${e.name}`]),
+  run_migrated: (e) => ["mark", `to version ${e.version}${e.summary ? ` (${e.summary})` : ""}${by(e)}`, "Migrated"],
+  event_refused: (e) => ["bad", `refused an event sent${by(e)}, with ${why(e)}`],
+  child_started: (e) => ["mark", `started ${e.name} run ${e.child}`],
+  child_ended: () => ["mark", "its child run has ended"],
+  finalized: () => ["mark", "the earlier effects stand"],
+  published: () => ["mark", "published the run's state"],
   run_failed: (e) => ["bad", why(e), "Failed"],
   run_retried: (e) => ["mark", by(e).trim(), "Retried"],
   run_cancelled: () => ["plain", "", "Cancelled"],
@@ -57,7 +67,7 @@ export class Rows {
 
   add(event) {
     const { kind, address = "", time } = event;
-    if (kind === "run_waiting") return;
+    if (kind === "run_waiting" || kind === "run_renewing") return;
     const key = event.request ?? address, begun = this.#open.get(key);
     const [tone, note, title] = (openers[kind] ?? closers[kind] ?? others[kind])?.(event) ?? ["mark", kind];
     if (begun && closers[kind]) {
@@ -68,7 +78,7 @@ export class Rows {
     if (kind === "run_failed" || kind === "run_cancelled") {
       for (const left of this.#open.keys()) this.#close(left, { tone: "plain", note: "not finished" });
     }
-    const inner = address.includes("#") || kind === "emitted" || kind === "called_outside";
+    const inner = address.includes("#") || ["emitted", "called_outside", "published", "child_started"].includes(kind);
     const row = { index: event.index, kind, address, path: pathOf(address), time, tone, note, inner, title: address || title || kind };
     this.list.push(row);
     if (openers[kind]) this.#open.set(key, row);

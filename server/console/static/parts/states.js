@@ -15,8 +15,12 @@ export const withheld = (what) => notice("plain", "Withheld", `Your roles do not
 
 export const badge = (tone, text) => h(`span.badge.${tone}`, {}, text);
 
+/** isRenewed is true of a run, or its row in a list, that is done only because it goes on as another. */
+export const isRenewed = (run) => Boolean(run.next) || run.code === "renewed";
+
 /** status is never green for a run whose outcome may be negative, which the index of runs does not say. */
 export function status(run, outcomeKnown) {
+  if (isRenewed(run)) return badge("info", "renewed");
   const done = !outcomeKnown ? "plain" : run.negative ? "bad" : "good";
   const tone = { running: "info", waiting: "warn", parked: "bad", failed: "bad", cancelled: "plain", done }[run.status];
   return badge(tone, outcomeKnown && run.outcome ? `done: ${run.outcome}` : run.status);
