@@ -148,7 +148,10 @@ func (s *Server) await(ctx context.Context, j *job, wait time.Duration) (*reins.
 	if closed(j.done) && (j.err == nil || !closed(j.stored)) {
 		return j.info, j.err
 	}
-	return reins.Internal(sibling.Key{}).Current(ctx, s.engine, j.run) // Get would read a long run from its start.
+	if j.existing { // The engine has just read the run, and keeps a long one in memory.
+		return reins.Internal(sibling.Key{}).Current(ctx, s.engine, j.run)
+	}
+	return s.engine.Get(ctx, j.run)
 }
 
 func closed(c <-chan struct{}) bool {
