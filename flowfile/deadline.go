@@ -1,6 +1,7 @@
 package flowfile
 
 import (
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -68,10 +69,15 @@ func (c *compiler) deadline(s *deadlineSpec, vars *expr.Vars) func(*expr.Scope) 
 	}
 }
 
-// checkDeadline reports a request or a wait that has two deadlines.
+// checkDeadline reports a request or a wait that has two deadlines, or an until that is no time.
 func (c *compiler) checkDeadline(s *deadlineSpec) {
-	if isSet(&s.Until) && s.Deadline.isSet() {
+	_, isTime := parseTime(s.Until.Value)
+	switch {
+	case !isSet(&s.Until):
+	case s.Deadline.isSet():
 		c.reportUnsound(&s.Until, "give either deadline or until, and not both")
+	case s.Until.Kind == yaml.ScalarNode && !isTime && !strings.Contains(s.Until.Value, "${"):
+		c.Errorf(&s.Until, "expected a time such as 2030-01-31T09:00:00Z, or an expression such as ${input.due}")
 	}
 }
 

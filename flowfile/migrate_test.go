@@ -96,3 +96,30 @@ func TestAWaitingChildMigratesWithItsParent(t *testing.T) {
 	run := h.Start(flowfile.JSON(`"k"`)).Do(reinstest.Migrate(next)).Do(reinstest.Send(payments, "k", 5))
 	want(t, journaled{run}.String(), `done {"outcome":"done","output":"received 5"}`)
 }
+
+// Each case of the patterns runs as a subflow before a wait, so that all its results are stored.
+func TestThePatternsResultsFitTheirOwnFile(t *testing.T) {
+	for _, c := range cases(t, "patterns") {
+		t.Run(c.Name, func(t *testing.T) {
+			text := `input: any
+steps:
+  - {name: sub, flow: sub.yaml, on: {negative: rejoin, error: rejoin}}
+  - {name: paid, wait: {event: payment, key: k}, on: {expired: rejoin}}
+  - {name: say, set: over}
+== sub.yaml
+` + string(c.Data)
+			if _, err := options().Load(save(t, text)); err != nil { // The subflow has no negative outcome.
+				text = strings.Replace(text, "negative: rejoin, ", "", 1)
+			}
+			old, next := load(t, text), load(t, "version: 2\n"+text)
+			for _, line := range strings.Split(string(c.Data), "\n#> ")[1:] {
+				given, _, _ := strings.Cut(line, " => ")
+				input, _, _ := strings.Cut(given, " & ")
+				run := reinstest.New(t, old.Flow, reinstest.Options{}).Start(flowfile.JSON(input))
+				if err := run.TryDo(reinstest.Migrate(next)); err != nil {
+					t.Errorf("with %s: %v", input, err)
+				}
+			}
+		})
+	}
+}

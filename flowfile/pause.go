@@ -104,5 +104,13 @@ func (c *compiler) sleep(at cursor, s *stepSpec) cursor {
 	if deadlineIn == nil {
 		return at.on(reins.Sleep(at.wire, s.Name.Value, when.Deadline.fixed))
 	}
-	return follow(at, reins.SleepUntil(reins.Derive(at.wire, deadlineIn), s.Name.Value, deadline.time))
+	if !isSet(&when.Until) {
+		return follow(at, reins.SleepUntil(reins.Derive(at.wire, deadlineIn), s.Name.Value, deadline.time))
+	}
+	// Stored runs have a digest of this derived value, so it must stay a bare time.
+	wake := reins.Derive(at.wire, func(s *expr.Scope) (time.Time, error) {
+		due, err := deadlineIn(s)
+		return due.At, err
+	})
+	return follow(at, reins.SleepUntil(wake, s.Name.Value, func(t time.Time) time.Time { return t }))
 }

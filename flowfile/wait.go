@@ -63,6 +63,9 @@ func (c *compiler) awaited(w *waitSpec, vars *expr.Vars) func(*expr.Scope) (awai
 // eventKey compiles a key. One with no expression is taken as it is spelt, so 007 keeps its zeros.
 func (c *compiler) eventKey(key *scalar, vars *expr.Vars) func(*expr.Scope) (string, error) {
 	const allowed = "a text or a whole number"
+	if isSet(&key.Node) && key.Value == "" {
+		c.Errorf(&key.Node, "an event's key cannot be empty")
+	}
 	if !strings.Contains(key.Value, "${") {
 		return func(*expr.Scope) (string, error) { return key.Value, nil }
 	}
