@@ -91,7 +91,7 @@ func (w *work) obey(f *frame, o *order) (verdict, error) {
 // never made up: with none given, the effect must return its input or nothing.
 func (w *work) outputFor(o *order) (any, error) {
 	if w.def.accepts != nil && w.def.out != nil {
-		if err := w.def.accepts(o.output); err != nil {
+		if _, err := w.def.accepts(o.output); err != nil {
 			return nil, errorf(ErrInvalid, "%s cannot be resolved as done: %w", w.address, err)
 		} else if o.output == nil {
 			return zeroOf(w.def.out)

@@ -177,28 +177,33 @@ func (c *historyCheck) patching(index int, f *fact, check func(*fact) error) err
 
 func (c *historyCheck) checkInput(f *fact) error {
 	flow := c.run.flow
-	accept := func(v encoded) (err error) {
-		if flow.admit != nil {
-			f.value, err = flow.admit(stored, v)
+	admit := func(input encoded) (encoded, error) {
+		if flow.admit == nil {
+			return input, nil
 		}
-		return err
+		admitted, err := flow.admit(stored, input)
+		input, _ = admitted.(encoded)
+		return input, err
 	}
-	input, err := c.convertValue(StoredValue{Type: flow.in, JSON: f.data()}, accept)
-	if flow.admit == nil {
-		f.value = input
+	input, err := c.convertValue(StoredValue{Type: flow.in, JSON: f.data()}, admit)
+	if err == nil {
+		f.value, err = admit(input) // That fills in any new defaults.
 	}
 	return err
 }
 
 // convertValue returns the form of a stored value that the new flow takes. The function
 // accept, which may be nil, checks what the value's Go type cannot.
-func (c *historyCheck) convertValue(v StoredValue, accept func(encoded) error) (encoded, error) {
+func (c *historyCheck) convertValue(v StoredValue, accept acceptFunc) (encoded, error) {
 	check := func(data encoded) error {
-		err := codec.Fit(v.Type, data)
-		if err == nil && accept != nil {
-			err = accept(data)
+		if err := codec.Fit(v.Type, data); err != nil || accept == nil {
+			return err
 		}
-		return err
+		kept, err := accept(data)
+		if err != nil {
+			return err
+		}
+		return codec.CheckKept(data, kept)
 	}
 	misfit := check(encoded(v.JSON))
 	v.Run, v.Version, v.Fits = c.run.id, c.version, misfit == nil
@@ -235,7 +240,7 @@ func (c *historyCheck) convertValue(v StoredValue, accept func(encoded) error) (
 }
 
 // convertResult converts the value of a fact about a node.
-func (c *historyCheck) convertResult(f *fact, t reflect.Type, accept func(encoded) error) error {
+func (c *historyCheck) convertResult(f *fact, t reflect.Type, accept acceptFunc) error {
 	value, err := c.convertValue(StoredValue{Step: address.Path(f.address), Type: t, JSON: f.data()}, accept)
 	f.value = value
 	return err
@@ -420,7 +425,7 @@ func (c *historyCheck) checkDecision(w *work, f *fact) error {
 	if f.name != armAnswered {
 		return nil
 	}
-	return c.convertResult(f, def.answer, func(answer encoded) error { return schema.Check(def.schema, []byte(answer)) })
+	return c.convertResult(f, def.answer, func(answer encoded) (encoded, error) { return answer, schema.Check(def.schema, []byte(answer)) })
 }
 
 // asksMore reports whether a request has another role, or a need that was not recorded with it.
@@ -460,7 +465,7 @@ func (c *historyCheck) checkEvent(w *work, f *fact) error {
 	if err := checkSender(f.detail.Decision, f.name, def.role); err != nil {
 		return errorf(ErrFlowChanged, "the event that was taken here would not have counted in the new flow: %w", err)
 	}
-	return c.convertResult(f, def.payload, func(payload encoded) error { return schema.Check(def.schema, []byte(payload)) })
+	return c.convertResult(f, def.payload, func(payload encoded) (encoded, error) { return def.accept([]byte(payload)) })
 }
 
 // listReopened lists the open requests and waits that have changed, to be opened again.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reins/reins/internal/codec"
 	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/model"
 )
@@ -49,7 +50,7 @@ type stepDef struct {
 	tools   []graph.Tool
 	uses    []ModelUse
 	fault   error
-	accepts func(out encoded) error
+	accepts acceptFunc
 
 	run       func(ctx context.Context, m medium, in any) (any, error)
 	reconcile func(ctx context.Context, in any) (out any, applied bool, err error)
@@ -61,6 +62,9 @@ type stepDef struct {
 	// undoOnlyCancels says that any undo is not the user's, and only cancels a detached child.
 	undoOnlyCancels bool
 }
+
+// An acceptFunc checks a value beyond its Go type, and returns what the flow would keep of it.
+type acceptFunc func(encoded) (encoded, error)
 
 type undoFunc func(ctx context.Context, in, out any) error
 
@@ -199,18 +203,24 @@ func (s Step[In, Out]) Reconcile(fn func(ctx context.Context, in In) (out Out, a
 
 // Accepts has an effect check the output that a person gives in resolving it as
 // done, which is nil if they give none. If check allows that, the result is the zero value.
+//
+// A migration calls check on the step's stored results too. If check removes a field from
+// out, the migration is refused unless a conversion deals with that field.
 func (s Step[In, Out]) Accepts(check func(out *Out) error) Step[In, Out] {
 	s = s.copied()
-	s.def.accepts = func(data encoded) (err error) {
+	s.def.accepts = func(data encoded) (_ encoded, err error) {
 		defer recovered(&err)
 		if data == nil {
-			return check(nil)
+			return nil, check(nil)
 		}
 		out, err := decode[Out](data)
-		if err != nil {
-			return err
+		if err == nil {
+			err = check(&out)
 		}
-		return check(&out)
+		if err != nil {
+			return nil, err
+		}
+		return codec.Encode(&out)
 	}
 	return s
 }

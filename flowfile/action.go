@@ -184,9 +184,11 @@ func (a *action) accepts(v *Value) error {
 	if v == nil {
 		return fmt.Errorf("its result is used, so give that as the output: %s", a.result)
 	}
-	if _, err := v.As(a.result, data.Dropping); err != nil {
+	declared, err := v.As(a.result, data.Dropping)
+	if err != nil {
 		return fmt.Errorf("the output must be %s: %w", a.result, err)
 	}
+	*v = declared // This shows a migration which fields would be lost.
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package flowfile
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -117,7 +118,14 @@ func (f *Flow) acceptsEnd(e *reins.Ended[Value]) error {
 	}
 	v, err := data.From(e)
 	if err == nil {
-		_, err = v.As(f.endedType(), data.Dropping)
+		v, err = v.As(f.endedType(), data.Dropping)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	declared, err := v.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(declared, e) // This shows a migration which fields would be lost.
 }

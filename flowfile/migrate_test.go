@@ -16,9 +16,9 @@ import (
 const migrating = `input: {id: string, plan: string}
 steps:
   - {name: fee, set: {cents: 5}}
-  - {name: sort, ask: {instructions: Sort it., offline: {tier: gold}}, returns: {tier: string}}
+  - {name: sort, ask: {instructions: Sort it., offline: {why: old, tier: gold}}, returns: {tier: string, "why?": string}}
   - {name: form, request: {deadline: "${'2d'}"}, with: "${input.id}", returns: {iban: string}, on: {expired: done}}
-  - {name: deposit, wait: {event: payment, key: early}, returns: {sum: integer}, on: {expired: done}}
+  - {name: deposit, wait: {event: payment, key: early}, returns: {sum: integer, "memo?": string}, on: {expired: done}}
   - {name: check, child: sub.yaml, with: 1}
   # before
   - {name: paid, wait: {event: payment, key: "${input.id}"}, returns: integer, on: {expired: done}}
@@ -39,26 +39,28 @@ func TestMigration(t *testing.T) {
 		renames  bool // The edit is refused until a conversion renames the stored field too.
 		want     string
 	}{
-		"a step after the wait":       {from: "# after", to: `- {name: more, as: paid, set: "${paid + 1}"}`, want: `ended [...,9,8]`},
-		"another prompt":              {from: "Sort it.", to: "Sort it well.", want: finished},
-		"an expression that has run":  {from: "cents: 5", to: `cents: "${2 * 3}"`, want: finished},
-		"an expression still to come": {from: "score, paid]", to: "score, -paid]", want: `ended [...,9,-7]`},
-		"another deadline":            {from: "'2d'", to: "'3d'", want: finished},
-		"a field of the input":        {from: "plan", to: "tariff", renames: true, want: finished},
-		"a field of a set":            {from: "cents", to: "amount", renames: true, want: finished},
-		"a field of a model's answer": {from: "tier", to: "level", renames: true, want: finished},
-		"a field of an answer":        {from: "iban", to: "account", renames: true, want: finished},
-		"a field of an event":         {from: "sum", to: "total", renames: true, want: finished},
-		"a field of a child's output": {from: "score", to: "points", renames: true, want: finished},
-		"a narrower result":           {from: "gold}}, returns: {tier: string}", to: "a}}, returns: {tier: a | b}", want: "...does not fit the new flow...tier must be one of..."},
-		"other evidence":              {from: `with: "${input.id}"`, to: `with: "${input.plan}"`, want: "...would have shown them other content..."},
+		"a step after the wait":         {from: "# after", to: `- {name: more, as: paid, set: "${paid + 1}"}`, want: `ended [...,9,8]`},
+		"another prompt":                {from: "Sort it.", to: "Sort it well.", want: finished},
+		"an expression that has run":    {from: "cents: 5", to: `cents: "${2 * 3}"`, want: finished},
+		"an expression still to come":   {from: "score, paid]", to: "score, -paid]", want: `ended [...,9,-7]`},
+		"another deadline":              {from: "'2d'", to: "'3d'", want: finished},
+		"a field of the input":          {from: "plan", to: "tariff", renames: true, want: finished},
+		"a field of a set":              {from: "cents", to: "amount", renames: true, want: finished},
+		"a field of a model's answer":   {from: "tier", to: "level", renames: true, want: finished},
+		"a field of an answer":          {from: "iban", to: "account", renames: true, want: finished},
+		"a field of an event":           {from: "sum", to: "total", renames: true, want: finished},
+		"a field of a child's output":   {from: "score", to: "points", renames: true, want: finished},
+		"an optional field of an event": {from: "memo", to: "note", renames: true, want: finished},
+		"an optional field of a result": {from: "why", to: "reason", renames: true, want: finished},
+		"a narrower result":             {from: "gold}}, returns: {tier: string", to: "a}}, returns: {tier: a | b", want: "...does not fit the new flow...tier must be one of..."},
+		"other evidence":                {from: `with: "${input.id}"`, to: `with: "${input.plan}"`, want: "...would have shown them other content..."},
 		"an approval before the wait": {
 			from: "# before", to: "- {name: gate, approve: lead, on: {refused: done, expired: done}}", want: `...would first have needed the approval "gate"...`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := must(reins.NewEngine(reins.Config{Journal: newJournal(t), Restore: options().Restore, Model: model.Offline}))(t)
-			must(pay(t, e, "early", `{"sum": 3}`))(t)
+			must(pay(t, e, "early", `{"sum": 3, "memo": "rent"}`))(t)
 			run := start(t, e, load(t, migrating), `{"id": "k", "plan": "pro"}`)
 			must(e.Answer(t.Context(), run.Requests[0].ID, json.RawMessage(`{"iban": "DE1"}`), ana))(t)
 

@@ -4,6 +4,7 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -227,4 +228,32 @@ func leaves(found []any, v any) []any {
 		}
 	}
 	return found
+}
+
+// CheckKept names a field of a stored value that a later form of it lacks, if there is one.
+// A field that held a zero value does not count.
+func CheckKept(stored, later []byte) error {
+	if bytes.Equal(stored, later) {
+		return nil
+	}
+	return dropped("$", tree(stored), tree(later))
+}
+
+func dropped(path string, stored, later any) (err error) {
+	switch was := stored.(type) {
+	case map[string]any:
+		is, _ := later.(map[string]any)
+		for _, name := range slices.Sorted(maps.Keys(was)) {
+			if _, kept := is[name]; !kept && !blank(was[name]) {
+				return fmt.Errorf("the type has no place for the stored %s.%s", path, name)
+			}
+			err = cmp.Or(err, dropped(path+"."+name, was[name], is[name]))
+		}
+	case []any:
+		is, _ := later.([]any)
+		for i := range min(len(was), len(is)) {
+			err = cmp.Or(err, dropped(fmt.Sprintf("%s[%d]", path, i), was[i], is[i]))
+		}
+	}
+	return err
 }
