@@ -109,6 +109,7 @@ func (e *Ends[T]) add(site, name string, w Wire[T], negative bool) {
 // A Rule is a promise about every route through a flow, which [Build] proves and
 // a run checks again before the step starts. Rules name steps, and arms as in
 // "route.safe"; what lies in a body or subflow is named as in "review/lint".
+// A rule that names a step of a [Child] or a [Detach] holds for the step that starts it.
 // They cover the graph's structure, not what a predicate computes.
 type Rule struct{ rule graph.Rule }
 

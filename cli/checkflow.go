@@ -156,6 +156,9 @@ func describeWorst(w design.Worst) string {
 	case w.Cost == nil:
 		text = calls + "; cost unknown, with no price for " + strings.Join(w.Unpriced, " or ")
 	}
+	if w.Renews {
+		text += ", between renewals"
+	}
 	if w.Capped {
 		text += "; the run's budget is a limit"
 	}

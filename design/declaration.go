@@ -8,6 +8,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/graph"
+	"github.com/reins/reins/internal/sibling"
 )
 
 // A Declaration is what a flow's authors say of it: their [Answers] and the
@@ -34,14 +35,10 @@ type Contradiction struct {
 }
 
 // Check returns the ways in which the declaration contradicts itself or the
-// flow's graph, at any depth. One that claims nothing is an error.
+// flow's graph, at any depth and in its children. One that claims nothing is an error.
 func (d Declaration) Check(flow reins.AnyFlow) ([]Contradiction, error) {
 	if d == (Declaration{}) {
 		return nil, errors.New("it declares nothing; give a strategy, the answers, or both")
-	}
-	g, err := graph.Parse(flow.Shape())
-	if err != nil {
-		return nil, err
 	}
 	var found []Contradiction
 	add := func(step, format string, args ...any) {
@@ -56,17 +53,17 @@ func (d Declaration) Check(flow reins.AnyFlow) ([]Contradiction, error) {
 		strategies, claim = []Strategy{d.Strategy}, "the strategy is "+string(d.Strategy)
 	}
 	var loops, live bool
-	for n := range g.All {
+	for path, n := range graphOf(flow).WithChildren {
 		if isAgentLoop(n) {
 			loops = true
 			if slices.Equal(strategies, []Strategy{Workflow}) {
-				add(n.Path(), "%s, but %s is an agent loop: it has a model and tools", claim, n)
+				add(path, "%s, but step %q is an agent loop: it has a model and tools", claim, path)
 			}
 		}
 		if n.MaxAge > 0 {
 			live = true
 			if !allows(d.LiveValues, true) {
-				add(n.Path(), "live_values is false, but %s is live", n)
+				add(path, "live_values is false, but step %q is live", path)
 			}
 		}
 	}
@@ -78,6 +75,9 @@ func (d Declaration) Check(flow reins.AnyFlow) ([]Contradiction, error) {
 	}
 	return found, nil
 }
+
+// graphOf returns a flow's graph, which leads to those of its children.
+func graphOf(flow reins.AnyFlow) *graph.Graph { return reins.Internal(sibling.Key{}).Graph(flow) }
 
 func isAgentLoop(n *graph.Node) bool { return n.Kind.IsStep() && n.Model && len(n.Tools) > 0 }
 

@@ -26,6 +26,9 @@ type Worst struct {
 	// Offline reports that there are model steps, and all run their baselines.
 	// Calls and Tokens are then what a model would be allowed.
 	Offline bool `json:"offline"`
+	// Renews reports that the flow can renew itself. Each figure is then for one run of
+	// the series, since each has a fresh budget.
+	Renews bool `json:"renews,omitempty"`
 
 	Steps     []StepWorst `json:"steps"`
 	Unbounded []Unbounded `json:"unbounded"`
@@ -51,24 +54,22 @@ type Unbounded struct {
 // WorstCase bounds a run of a flow that has the given model, nil being offline,
 // and budget. Maps and loops count at their bounds, a race as all its contenders,
 // and a step that depends on a live value as often as that can be fetched again.
+// A child, detached or not, counts where it starts, since it shares the run's budget.
 //
 // It covers the calls that budgets meter, made within steps that declare
 // [reins.Step.UsesModel], and calls no model.
 func WorstCase(flow reins.AnyFlow, m model.Model, run reins.Budget) (Worst, error) {
-	g, err := graph.Parse(flow.Shape())
-	if err != nil {
-		return Worst{}, err
-	}
+	g := graphOf(flow)
 	if run.Turns < 0 || run.Tokens < 0 || run.Money < 0 {
 		return Worst{}, fmt.Errorf("the budget of a run of %s is negative", flow.Name())
 	}
 	run = run.ForRun()
 	steps := flow.ModelSteps()
-	w := Worst{Offline: len(steps) > 0, Steps: []StepWorst{}, Unbounded: []Unbounded{}, Unpriced: []string{}}
+	w := Worst{Offline: len(steps) > 0, Renews: renews(g), Steps: []StepWorst{}, Unbounded: []Unbounded{}, Unpriced: []string{}}
 	calls, tokens, cost := weights{}, weights{}, weights{}
 	var dearest model.Money
-	for n := range g.All {
-		if !n.Model || !n.Kind.IsStep() {
+	for _, n := range g.WithChildren {
+		if !n.Model || !n.Kind.IsStep() || n.Child != nil {
 			continue
 		}
 		step := steps[len(w.Steps)] // Steps are matched by order, because a race's contenders may share a path.
@@ -95,9 +96,8 @@ func WorstCase(flow reins.AnyFlow, m model.Model, run reins.Budget) (Worst, erro
 	slices.Sort(w.Unpriced)
 	w.Unpriced = slices.Compact(w.Unpriced)
 
-	again := refreshesOf(g)
 	total := func(each weights, limit int64) int64 {
-		sum := each.heaviest(g, again)
+		sum := each.heaviest(g, limit)
 		if sum.Cmp(big.NewInt(limit)) > 0 {
 			w.Capped = true
 			return limit
@@ -118,10 +118,29 @@ func tighter[N int | int64 | model.Money](limit, n N) N { return min(cmp.Or(limi
 // weights are what one activation of each model step can spend.
 type weights map[*graph.Node]*big.Int
 
+func renews(g *graph.Graph) bool {
+	return slices.ContainsFunc(g.Nodes, func(n *graph.Node) bool { return n.Renews })
+}
+
+// weighChildren gives each step that starts a child the weight of the child's flow. A child
+// that renews itself can spend for ever, so it weighs more than the limit.
+func (w weights) weighChildren(g *graph.Graph, limit int64) {
+	for n := range g.All {
+		if n.Child == nil || w[n] != nil {
+			continue
+		}
+		w[n] = w.heaviest(n.Child.Graph, limit)
+		if w[n].Sign() > 0 && renews(n.Child.Graph) {
+			w[n].Add(w[n], big.NewInt(limit))
+		}
+	}
+}
+
 // heaviest adds what refreshes can take back to the route that stands in the end.
-func (w weights) heaviest(g *graph.Graph, refreshes []refresh) *big.Int {
+func (w weights) heaviest(g *graph.Graph, limit int64) *big.Int {
+	w.weighChildren(g, limit)
 	sum := g.Heaviest(func(n *graph.Node) *big.Int { return w[n] })
-	for _, r := range refreshes {
+	for _, r := range refreshesOf(g) {
 		lost := g.Heaviest(func(n *graph.Node) *big.Int {
 			if r.steps[n] {
 				return w[n]

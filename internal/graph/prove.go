@@ -12,9 +12,14 @@ func (c *checker) rule(r *Rule) {
 	}
 	broken := func(route string) string {
 		for i, caller := range r.callers {
-			if caller != nil {
-				route += fmt.Sprintf(", where %s is a tool of %s", []string{r.Step, r.Others[0]}[i], caller.Path())
+			if caller == nil {
+				continue
 			}
+			part := "a tool"
+			if caller.Child != nil {
+				part = "a step in the child"
+			}
+			route += fmt.Sprintf(", where %s is %s of %s", []string{r.Step, r.Others[0]}[i], part, caller.Path())
 		}
 		return fmt.Sprintf("rule %q is broken by %s", r, route)
 	}

@@ -26,7 +26,7 @@ type Rule struct {
 	Site   string
 
 	// Link sets these fields.
-	callers [2]*Node // If Step or Others[0] names a tool, this is the node that calls it.
+	callers [2]*Node // If Step or Others[0] names a tool or a child's step, this is the node that calls or starts it.
 	extra   bool     // Link added this copy of the rule for a further caller.
 	Owner   *Graph   // This flow or subflow declared the rule.
 	Subject *Node    // Step names this node. It is nil if any name is unknown.
@@ -78,6 +78,7 @@ func (r *Rule) String() string {
 
 // nameIndex finds nodes by their path within a flow, or by their last name alone.
 // A tool's name, alone or after its step's path, finds the steps that may call it.
+// The name of a step in a child flow finds the steps that start such a child.
 type nameIndex struct{ byPath, byName, callers map[string][]*Node }
 
 func indexNames(g *Graph) nameIndex {
@@ -90,13 +91,8 @@ func indexNames(g *Graph) nameIndex {
 			}
 			ns.byPath[prefix+n.Name] = append(ns.byPath[prefix+n.Name], n)
 			ns.byName[n.Name] = append(ns.byName[n.Name], n)
-			for _, tool := range n.Tools {
-				for _, name := range []string{tool.Name, prefix + n.Name + "/" + tool.Name} {
-					if !slices.Contains(ns.callers[name], n) {
-						ns.callers[name] = append(ns.callers[name], n)
-					}
-				}
-			}
+			ns.addTools(n, n, prefix+n.Name)
+			ns.addChild(n, prefix+n.Name)
 			for _, body := range n.Bodies {
 				walk(body, prefix+n.Name+"/")
 			}
@@ -104,6 +100,35 @@ func indexNames(g *Graph) nameIndex {
 	}
 	walk(g, "")
 	return ns
+}
+
+// addCaller lets a name, alone or after a path, find a step that may bring it about.
+func (ns nameIndex) addCaller(caller *Node, name, path string) {
+	for _, name := range []string{name, path} {
+		if !slices.Contains(ns.callers[name], caller) {
+			ns.callers[name] = append(ns.callers[name], caller)
+		}
+	}
+}
+
+func (ns nameIndex) addTools(caller, n *Node, path string) {
+	for _, tool := range n.Tools {
+		ns.addCaller(caller, tool.Name, path+"/"+tool.Name)
+	}
+}
+
+// addChild counts the steps of a child run as those of the step that starts it. Otherwise
+// moving an effect into a child would take it out from under a rule that names it.
+func (ns nameIndex) addChild(starter *Node, path string) {
+	if starter.Child == nil || starter.Child.Graph == nil {
+		return
+	}
+	for inner, n := range starter.Child.Graph.WithChildren {
+		if n.Kind.IsStep() {
+			ns.addCaller(starter, n.Name, path+"/"+inner)
+			ns.addTools(starter, n, path+"/"+inner)
+		}
+	}
 }
 
 type unknownNameError struct {
@@ -132,6 +157,8 @@ func (ns nameIndex) find(name string) (Ref, error) {
 		found = ns.byName[path]
 	}
 	switch {
+	case len(found) == 0 && ns.callers[path] != nil && ns.callers[path][0].Child != nil:
+		return Ref{}, fmt.Errorf("%q is in a child run, and may never be reached there, so nothing can be known to come after it; switch on the child's outcome", path)
 	case len(found) == 0 && ns.callers[path] != nil:
 		return Ref{}, fmt.Errorf("%q is a tool, which has no arms and may never be called, so nothing can be known to come after it", path)
 	case len(found) == 0:
@@ -198,6 +225,8 @@ func (r *Rule) attach(ns nameIndex) []Fault {
 	}
 	switch {
 	case faults != nil || r.Kind == OnlyAfter || subject != r.Refs[0].Node:
+	case r.callers != [2]*Node{} && subject.Child != nil:
+		faults = append(faults, Faultf(OtherFault, r.Site, "rule %q is about two steps within the child of %s; declare it on the child's flow", r, subject))
 	case r.callers != [2]*Node{}:
 		faults = append(faults, Faultf(OtherFault, r.Site, "rule %q is broken within %s, which may call its tools in any order", r, subject))
 	case r.Kind == NeverBoth:
