@@ -171,6 +171,17 @@ func (hooks) Hidden(e Event) sibling.Hidden { return *cmp.Or(e.hidden, &sibling.
 // shape, it leads to the graphs of the flow's children.
 func (hooks) Graph(f AnyFlow) *graph.Graph { return f.def().graph }
 
+// AddSpend adds what one run has spent to a total.
+func (hooks) AddSpend(total *Spend, more Spend) { total.add(more, 1) }
+
+// StartOf returns the first event of another run in the store of an observed one.
+func (hooks) StartOf(ctx context.Context, p Progress, run string) (Event, error) {
+	for e, err := range p.run.engine.Events(context.WithoutCancel(ctx), run, Watch{}) {
+		return e, err
+	}
+	return Event{}, journal.ErrNotFound
+}
+
 // Scratch is where observers keep what they know of a run. It is dropped when the
 // engine stops advancing the run, for whatever reason.
 func (hooks) Scratch(p Progress) *sync.Map { return &p.run.tally.scratch }
@@ -189,5 +200,5 @@ func (hooks) Declared(p Progress, address string) (reads []string, usesModel boo
 	for _, key := range n.Reads {
 		reads = append(reads, key.Name)
 	}
-	return reads, n.Model
+	return reads, n.Model && n.Child == nil
 }

@@ -129,6 +129,9 @@ func (m *meters) ended(t *timeline, s *span) {
 	case opWait:
 		latency = m.waits
 		labels = append(labels, keyRequestName.String(s.name), keyArm.String(s.arm))
+	case opEvent:
+		latency = m.waits
+		labels = append(labels, keyEvent.String(s.name), keyArm.String(s.arm))
 	case opChat:
 		provider, id := modelNames(s.model)
 		latency = m.models

@@ -25,6 +25,9 @@ const (
 	opRace     = "race"
 	opSleep    = "sleep"
 	opWait     = "wait"
+	opEvent    = "await"
+	opFinalize = "finalize"
+	opMigrate  = "migrate"
 	opParked   = "parked"
 	opCancel   = "cancel"
 	opResolve  = "resolve"
@@ -57,6 +60,13 @@ const (
 	keyResult    = semconv.GenAIToolCallResultKey
 
 	keyRun           attribute.Key = "reins.run.id"
+	keyParent        attribute.Key = "reins.run.parent"
+	keyChild         attribute.Key = "reins.run.child"
+	keyPrevious      attribute.Key = "reins.run.previous"
+	keyNext          attribute.Key = "reins.run.next"
+	keyVersion       attribute.Key = "reins.flow.version"
+	keyEvent         attribute.Key = "reins.event.name"
+	keyRefused       attribute.Key = "reins.event.refused"
 	keyStatus        attribute.Key = "reins.status"
 	keyOutcome       attribute.Key = "reins.outcome"
 	keyNegative      attribute.Key = "reins.outcome.negative"

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -8,6 +9,9 @@ import (
 	"strings"
 
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/internal/sibling"
 )
 
 // formatOrigin returns a run's origin, which is what it records of a caller: the trace, the
@@ -36,6 +40,22 @@ func parseOrigin(text string) trace.SpanContext {
 func (t *timeline) idsOf(run string, s *span) trace.SpanContext {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d %s", run, t.root.start.UnixMicro(), s.index, s.address))
 	return t.origin.WithSpanID(trace.SpanID(sum[:])).WithRemote(false)
+}
+
+// starter returns the span of the run that started this one: the one before it in its
+// series, or else its parent. It is not valid if that run has no trace, or has been erased.
+func (t *timeline) starter(ctx context.Context, p reins.Progress) trace.SpanContext {
+	run := cmp.Or(t.previous, t.parent)
+	if run == "" {
+		return trace.SpanContext{}
+	}
+	start, err := reins.Internal(sibling.Key{}).StartOf(ctx, p, run)
+	if err != nil {
+		return trace.SpanContext{}
+	}
+	other := newTimeline("", true)
+	other.add(start)
+	return other.idsOf(run, other.root)
 }
 
 // givenIDs has the SDK use the ids that a context holds.

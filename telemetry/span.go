@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/reins/reins"
@@ -19,7 +20,7 @@ type span struct {
 	// Until the span has ended, end is the time of its latest event.
 	start, end time.Time
 
-	// name is the kind of a step or call, or the name of a request. arm is how a choice went.
+	// name is the kind of a step or call, or the name of a request or an event. arm is how a choice went.
 	name, arm string
 	retries   int
 	err       *reins.Error
@@ -34,7 +35,10 @@ type span struct {
 
 	request, role string
 	authenticated bool
-	links         []string // These are the traces of the people who decided it.
+	links         []string // These are the traces of the people who decided it, or of its event's sender.
+	refused       int      // It counts the events that a wait has refused.
+	child         string   // It is the id of the run that a step has started.
+	version       int      // It is the version that a migration leads to.
 
 	model     string
 	spend     reins.Spend
@@ -77,7 +81,7 @@ func (s *span) suspend() {
 }
 
 func (s *span) decided(e reins.Event) {
-	s.arm = e.Name
+	s.arm = cmp.Or(runview.Arm(e), e.Name)
 	if e.Decision != nil {
 		s.authenticated = e.Decision.Authenticated
 	}

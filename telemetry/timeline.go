@@ -24,7 +24,9 @@ type timeline struct {
 	flow, centre, model string
 	origin              trace.SpanContext
 	negative            bool
-	status              reins.Status
+	// These are the ids of the run that started this one, and of those before and after it in a series.
+	parent, previous, next string
+	status                 reins.Status
 
 	root, parked    *span
 	attempts, waits map[string]*span  // These spans are in progress, by address.
@@ -81,6 +83,7 @@ func (t *timeline) addOther(e reins.Event) {
 		t.root = t.open(opWorkflow, nil, e)
 		t.centre = cmp.Or(e.Centre, t.flow)
 		t.model = e.Model
+		t.parent, t.previous = e.Parent, e.Previous
 		t.origin = parseOrigin(e.Trace)
 		t.traced = t.traced && t.origin.IsSampled()
 		t.meters.started(t)
@@ -115,8 +118,18 @@ func (t *timeline) addOther(e reins.Event) {
 		t.wait(opSleep, e)
 	case reins.RequestOpened:
 		t.wait(opWait, e)
-	case reins.RequestVoted, reins.RequestClosed, reins.RequestDropped, reins.TimerFired:
+	case reins.RequestVoted, reins.RequestClosed, reins.RequestDropped, reins.TimerFired,
+		reins.EventReceived, reins.EventRefused, reins.WaitExpired, reins.WaitDropped:
 		t.answer(e)
+	case reins.WaitOpened:
+		t.wait(opEvent, e)
+	case reins.ChildStarted:
+		t.attempt(e.Address, e).child = e.Child
+	case reins.Finalized:
+		t.instant(opFinalize, e)
+	case reins.RunMigrated:
+		t.model = e.Model
+		t.instant(opMigrate, e)
 	default:
 	}
 }
@@ -163,6 +176,7 @@ func (t *timeline) interrupt(s *span, why *reins.Error) {
 func (t *timeline) instant(op string, e reins.Event) {
 	s := t.open(op, t.root, e)
 	s.decided(e)
+	s.version = e.Version
 	t.close(s)
 }
 
@@ -284,7 +298,7 @@ func (t *timeline) endRun(e reins.Event) {
 	for _, s := range t.waits {
 		t.abandon(s, e)
 	}
-	t.status, t.negative = runview.StatusAfter(e.Kind), e.Negative
+	t.status, t.negative, t.next = runview.StatusAfter(e.Kind), e.Negative, e.Next
 	t.root.arm, t.root.err = e.Name, e.Err
 	t.finish(t.root, e)
 }

@@ -70,6 +70,9 @@ func (tr *tracer) export(ctx context.Context, p reins.Progress, t *timeline) (er
 				out.AddLink(trace.Link{SpanContext: decider})
 			}
 		}
+		if s.op == opWorkflow {
+			out.AddLink(trace.Link{SpanContext: t.starter(ctx, p)}) // The SDK drops a link that is not valid.
+		}
 		if s.err != nil {
 			setError(out, s)
 		}
@@ -154,11 +157,15 @@ func describe(p reins.Progress, t *timeline, s *span) (string, attrs) {
 		a = append(a, keyOperation.String(op), keyStatus.String(string(t.status)), keyCentre.String(t.centre))
 		a.text(keyOutcome, s.arm)
 		a.flag(keyNegative, t.negative)
+		a.text(keyParent, t.parent)
+		a.text(keyPrevious, t.previous)
+		a.text(keyNext, t.next)
 	case opStep:
 		reads, usesModel := reins.Internal(sibling.Key{}).Declared(p, s.address)
 		a.text(keyKind, s.name)
 		a.list(keyReads, reads)
 		a.list(keyWrites, s.writes)
+		a.text(keyChild, s.child)
 		if usesModel || s.reply != nil {
 			op = opAgent
 			a = append(a, keyOperation.String(op), keyAgent.String(s.agent()))
@@ -180,6 +187,12 @@ func describe(p reins.Progress, t *timeline, s *span) (string, attrs) {
 		a = append(a, keyRequest.String(s.request), keyAuthenticated.Bool(s.authenticated))
 		a.text(keyRole, s.role)
 		a.text(keyArm, s.arm)
+	case opEvent: // The event's key and id come from payloads, so they are left out.
+		a.text(keyEvent, s.name)
+		a.text(keyArm, s.arm)
+		a.count(keyRefused, int64(s.refused))
+	case opMigrate:
+		a.count(keyVersion, int64(s.version))
 	default:
 		a.text(keyArm, s.arm)
 	}

@@ -5,7 +5,7 @@ import (
 	"github.com/reins/reins/internal/address"
 )
 
-// wait opens a request or a timer.
+// wait opens a request, a timer or a wait for an event.
 func (t *timeline) wait(op string, e reins.Event) {
 	if old := t.waits[e.Address]; old != nil { // A refresh dropped the earlier wait.
 		t.abandon(old, e)
@@ -32,12 +32,16 @@ func (t *timeline) answer(e reins.Event) {
 	if s == nil {
 		return
 	}
+	if e.Kind == reins.EventRefused {
+		s.refused++
+		return
+	}
 	s.decided(e)
 	if e.Kind == reins.RequestVoted {
 		return
 	}
 	// The wait's step may have ended already, so this does not extend the step's span.
-	s.stopped, s.end = e.Kind == reins.RequestDropped, e.Time
+	s.stopped, s.end = e.Kind == reins.RequestDropped || e.Kind == reins.WaitDropped, e.Time
 	delete(t.waits, e.Address)
 	t.close(s)
 	// A step that was running goes round again, with no event to say so.
