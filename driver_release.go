@@ -27,11 +27,13 @@ func (r *run) end() (Result[any], error) {
 		return r.endWith(status, err, r.undos.inPlace.Load() == 0)
 	}
 	end, value := r.machine.Outcome()
-	if end.Renews {
+	if end.Renews && !r.endsAtRenewal() {
 		return r.renew(end.Name, value.(encoded))
 	}
 	res := Result[any]{Run: r.id, Status: Done, Outcome: end.Name, Negative: end.Negative, Output: value}
-	if r.isRecording() {
+	if end.Renews { // The value is the next input, which the flow cannot describe as an output.
+		r.record(fact{kind: RunDone, name: end.Name, value: value})
+	} else if r.isRecording() {
 		f := fact{kind: RunDone, name: end.Name, value: value}
 		if summary := r.flow.describe(value); summary != "" || end.Negative {
 			f.detail = &detail{Detail: Detail{Negative: end.Negative, Summary: summary}}

@@ -137,6 +137,13 @@ func (m *retraced) redo(i Interceptor) fact {
 		}
 		return fact{kind: ArmTaken, address: was.address, name: was.task.Node.Ports[port]}
 	}
+	if was.kind == graph.Wait {
+		key, err := codeOf(was.task.Node).wait.key(was.in)
+		if err != nil {
+			return was.fact(was.failure(err))
+		}
+		return fact{kind: WaitOpened, address: was.address, detail: &detail{Detail: Detail{Key: key}}}
+	}
 	if !was.kind.IsStep() {
 		return m.fact
 	}

@@ -59,6 +59,9 @@ func (r *run) openWait(w *work) error {
 		Yields: w.mayYield(),
 	}}
 	r.writer.OnWake(r.engine.woken) // An event that this run gives back may go to another.
+	if err := r.standInForEvent(f); err != nil {
+		return err
+	}
 	r.applyWaitOpened(w, f)
 	r.record(f)
 	r.mailbox.unsaved = true
@@ -83,11 +86,7 @@ func (r *run) indexWait(f fact, ix *journal.Index) {
 		return
 	}
 	opened := r.mailbox.waits[f.address].wait.opened
-	box := r.engine.eventBox(opened.name, opened.detail.Key)
-	if isIsolated(r.ctx) { // A trial must not take the events of real runs.
-		box = r.engine.journal.Digest("trial", r.id, f.address)
-	}
-	ix.Wait = &journal.Wait{ID: f.address, Box: box, Opened: opened.time, Deadline: opened.detail.Until}
+	ix.Wait = &journal.Wait{ID: f.address, Box: r.boxOf(opened), Opened: opened.time, Deadline: opened.detail.Until}
 }
 
 // saveWaits has the store match the waits that have changed, before their signals are read.

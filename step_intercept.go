@@ -29,6 +29,7 @@ type Invocation struct {
 	ModelCall bool // It is a call to a model, whose result is a model.Response.
 	Child     bool // It is an effect that starts a child run, whose own steps are intercepted in their turn, or an undo that only cancels one.
 	Live      bool // Its result has a maximum age.
+	Inherited bool // Its run is a child or a successor, which has the interceptor of the run that started it.
 	// Approval is set only in a replay, where the interceptor is also told
 	// of a call that asks for one. What it returns is then ignored.
 	Approval bool
@@ -96,6 +97,7 @@ func (w *work) input() encoded {
 
 func (w *work) invocation(at Attempt) Invocation {
 	in := Invocation{Attempt: at, Input: json.RawMessage(w.input()), Call: w.role == callRole, Undo: w.role == undoRole}
+	in.Inherited = w.run.isInherited()
 	def := w.def
 	if def == nil {
 		return in

@@ -25,7 +25,11 @@ type Case struct {
 	StandIns map[string]StandIn `json:"stand_ins,omitempty"` // They are keyed by the name of a step or tool.
 	// Answers are by the request's name: true or false for an approval.
 	Answers map[string]json.RawMessage `json:"answers,omitempty"`
-	Expect  Expect                     `json:"expect"`
+	// Events are by the wait's name. Each is the payload that the wait gets, whatever its key.
+	Events map[string]json.RawMessage `json:"events,omitempty"`
+	// Expire names the waits that expire at once.
+	Expire []string `json:"expire,omitempty"`
+	Expect Expect   `json:"expect"`
 
 	Where string `json:"-"` // It is the case's file and line.
 
@@ -43,7 +47,7 @@ type StandIn struct {
 // Expect is what must all hold for a run to pass. A path, such as "risk.level" or
 // "files[0]", leads into the output, or into the evidence of a run that waits.
 type Expect struct {
-	// Outcome is one of the flow's, "waiting:REQUEST", "sleeping", "failed:CODE" or "parked:CODE".
+	// Outcome is one of the flow's, "waiting:REQUEST", "waiting:WAIT", "sleeping", "failed:CODE" or "parked:CODE".
 	Outcome  string                       `json:"outcome,omitempty"`
 	Fields   map[string]json.RawMessage   `json:"fields,omitempty"` // Null stands for absent too.
 	OneOf    map[string][]json.RawMessage `json:"one_of,omitempty"`
@@ -159,6 +163,11 @@ func (c Case) check() error {
 	for _, path := range sorted(e.Contains) {
 		if e.Contains[path] == "" {
 			return fmt.Errorf("contains: the text for %q is empty, and so expects nothing", path)
+		}
+	}
+	for _, name := range c.Expire {
+		if c.Events[name] != nil {
+			return fmt.Errorf(`the wait %q is in both "events" and "expire"; keep one`, name)
 		}
 	}
 	for _, name := range sorted(c.StandIns) {

@@ -9,22 +9,22 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/graph"
+	"github.com/reins/reins/internal/sibling"
 )
 
 // checkNames finds what cases name and the flow lacks. A mistyped stand-in would
 // otherwise let its step reach a real service.
 func checkNames(flow reins.AnyFlow, cases []Case) error {
-	g, err := graph.Parse(flow.Shape())
-	if err != nil {
-		return err
-	}
+	g, waits := reins.Internal(sibling.Key{}).Graph(flow), map[string]bool{}
 	steps, tools, requests, outcomes := map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{"sleeping": true}
-	for n := range g.All {
+	for _, n := range g.WithChildren {
 		switch {
 		case n.Kind.IsStep():
 			steps[n.Name] = true
 		case n.Kind == graph.End && n.Graph == g:
 			outcomes[n.Name] = true
+		case n.Kind == graph.Wait:
+			waits[n.Name], outcomes[waiting+n.Name] = true, true
 		case n.Kind == graph.Request || n.Kind == graph.Approval:
 			requests[n.Name], outcomes[waiting+n.Name] = true, true
 		}
@@ -43,6 +43,7 @@ func checkNames(flow reins.AnyFlow, cases []Case) error {
 			return nil
 		}
 		err := cmp.Or(c.check(), known("step", steps, sorted(c.StandIns)...), known("request", requests, sorted(c.Answers)...), known("tool", tools, c.Expect.Tools...))
+		err = cmp.Or(err, known("wait", waits, sorted(c.Events)...), known("wait", waits, c.Expire...))
 		if o := c.Expect.Outcome; o != "" && !strings.HasPrefix(o, "failed:") && !strings.HasPrefix(o, "parked:") {
 			err = cmp.Or(err, known("outcome", outcomes, o))
 		}

@@ -13,11 +13,12 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/agent"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/model"
 )
 
-// waiting begins the outcome of a run that waits at a request.
+// waiting begins the outcome of a run that waits at a request or for an event.
 const waiting = "waiting:"
 
 // maxPause is the longest that a run is waited for, as when a server asks for a pause.
@@ -41,19 +42,27 @@ type stage struct {
 	Subject
 	Case
 	purse *Purse
+	stop  context.CancelFunc
 
-	mu     sync.Mutex
-	models map[string]bool // It says, by address, which steps and calls use a model.
-	fault  error           // It is the fault of the case or the purse, and not of the flow.
+	mu       sync.Mutex
+	renewals int
+	models   map[place]bool // It says which steps and calls use a model.
+	fault    error          // It is the fault of the case or the purse, and not of the flow.
 }
 
+// A place is an address in one run of a family.
+type place struct{ run, address string }
+
 func play(ctx context.Context, s Subject, c Case, purse *Purse) (result, error) {
-	st := &stage{Subject: s, Case: c, purse: purse, models: map[string]bool{}}
-	engine, err := reins.NewEngine(reins.Config{Journal: journal.InMemory(), Flows: []reins.AnyFlow{s.Flow}, Model: s.Model, Observe: purse.observe})
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	st := &stage{Subject: s, Case: c, purse: purse, stop: stop, models: map[place]bool{}}
+	engine, err := reins.NewEngine(reins.Config{Journal: journal.InMemory(), Flows: []reins.AnyFlow{s.Flow}, Model: s.Model, Observe: st.observe})
 	if err != nil {
 		return result{}, err
 	}
 	ctx = reins.WithInterceptor(ctx, st.intercept)
+	ctx = sibling.WithTrial(ctx, sibling.Trial{Deliver: st.deliver, EndsAtRenewal: true})
 	if s.Context != nil {
 		ctx = s.Context(ctx)
 	}
@@ -64,50 +73,71 @@ func play(ctx context.Context, s Subject, c Case, purse *Purse) (result, error) 
 		return result{}, err
 	}
 	info, err := started.Info(context.WithoutCancel(ctx))
+	var runs family
 	if err == nil {
-		info, err = st.carryOn(ctx, engine, info)
+		runs, err = st.carryOn(ctx, engine, info.Run)
 	}
 	err = cmp.Or(st.fault, err)
 	if err != nil {
 		return result{}, err
 	}
-	r := resultOf(info, c.Expect.Outcome)
+	r := resultOf(runs, c.Expect.Outcome)
 	r.took = time.Since(began)
-	return r, st.review(ctx, engine, info.Run, &r)
+	for _, run := range runs {
+		err = cmp.Or(err, st.review(ctx, engine, run.Run, &r))
+	}
+	return r, err
 }
 
-func resultOf(info *reins.Info, expected string) result {
-	r := result{outcome: info.Outcome, value: info.Output, err: info.Err, spend: info.Spend}
-	switch {
-	case info.Err != nil:
-		r.outcome = fmt.Sprintf("%s:%s", info.Status, info.Err.Code)
-	case len(info.Requests) > 0:
-		p := info.Requests[max(0, slices.IndexFunc(info.Requests, func(p reins.Pending) bool { return waiting+p.Name == expected }))]
+func resultOf(runs family, expected string) result {
+	r := result{outcome: runs[0].Outcome, value: runs[0].Output, spend: runs[0].Spend}
+	for _, child := range runs[1:] {
+		reins.Internal(sibling.Key{}).AddSpend(&r.spend, child.Spend)
+	}
+	requests, waits := runs.requests(), runs.waits()
+	request := slices.IndexFunc(requests, func(p reins.Pending) bool { return waiting+p.Name == expected })
+	wait := slices.IndexFunc(waits, func(w reins.Awaited) bool { return waiting+nameAt(w.Address) == expected })
+	switch stuck := runs.stuck(); {
+	case stuck != nil:
+		r.outcome, r.err = fmt.Sprintf("%s:%s", stuck.Status, stuck.Err.Code), stuck.Err
+	case runs[0].Status == reins.Done:
+	case len(requests) > 0 && wait < 0:
+		p := requests[max(0, request)]
 		r.outcome, r.value = waiting+p.Name, p.Evidence
-	case info.Status != reins.Done:
+	case len(waits) > 0:
+		r.outcome = waiting + nameAt(waits[max(0, wait)].Address)
+	default:
 		r.outcome = "sleeping"
 	}
 	return r
 }
 
-// carryOn gives a run the case's answers, and sits out short pauses.
-func (st *stage) carryOn(ctx context.Context, engine *reins.Engine, info *reins.Info) (_ *reins.Info, err error) {
-	for err == nil && info.Status == reins.Waiting {
-		if i := slices.IndexFunc(info.Requests, func(p reins.Pending) bool { return st.Answers[p.Name] != nil }); i >= 0 {
-			info, err = answer(ctx, engine, info.Requests[i], st.Answers[info.Requests[i].Name])
-			continue
+// carryOn gives a run and its children the case's answers, and sits out short pauses.
+func (st *stage) carryOn(ctx context.Context, engine *reins.Engine, root string) (family, error) {
+	for {
+		runs, err := familyOf(ctx, engine, root)
+		if err != nil || runs[0].Status != reins.Waiting {
+			return runs, err
 		}
-		if len(info.Requests) > 0 || info.Wake.IsZero() || time.Until(info.Wake) > maxPause {
-			break
-		}
-		select {
-		case <-ctx.Done():
+		requests, next := runs.requests(), runs.nextToWake()
+		switch i := slices.IndexFunc(requests, func(p reins.Pending) bool { return st.Answers[p.Name] != nil }); {
+		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		case <-time.After(time.Until(info.Wake)):
-			info, err = engine.Resume(ctx, info.Run)
+		case i >= 0:
+			_, err = answer(ctx, engine, requests[i], st.Answers[requests[i].Name])
+		case len(requests) > 0 || len(runs.waits()) > 0 || next == nil || time.Until(next.Wake) > maxPause:
+			return runs, nil
+		default:
+			select {
+			case <-ctx.Done():
+			case <-time.After(time.Until(next.Wake)):
+				_, err = engine.Resume(ctx, next.Run)
+			}
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	return info, err
 }
 
 // answer decides as the next of the people whom a request needs.
@@ -138,12 +168,12 @@ func (st *stage) intercept(_ context.Context, in reins.Invocation) (*reins.Stand
 		return nil, st.abandon(errSpent)
 	case given && !in.Undo && !in.ModelCall:
 		return st.standIn(stand, in)
-	case in.Effect:
+	case in.Effect && (!in.Child || slices.Contains(st.Unreal, in.Name)): // A child runs, with its own effects stubbed.
 		return &reins.StandIn{}, nil
 	case slices.Contains(st.Unreal, in.Name):
 		return nil, st.abandon(fmt.Errorf("an evaluation never runs the step %q; give it a stand-in", in.Name))
 	}
-	st.models[in.Address] = in.UsesModel || in.ModelCall
+	st.models[place{in.Run, in.Address}] = in.UsesModel && !in.Child || in.ModelCall
 	return nil, nil
 }
 
@@ -174,10 +204,12 @@ func (st *stage) review(ctx context.Context, engine *reins.Engine, run string, r
 		if err != nil {
 			return err
 		}
-		isModel, ran := st.models[e.Address]
+		isModel, ran := st.models[place{run, e.Address}]
 		switch failed := e.Kind == reins.StepFailed || e.Kind == reins.CallFailed; {
 		case failed && !ran && e.Err.Code == reins.ErrInvalid:
 			return fmt.Errorf("%s: %s", e.Address, e.Err.Message) // Its stand-in does not fit.
+		case e.Kind == reins.EventRefused:
+			return fmt.Errorf("%s: %s", e.Address, e.Err.Message)
 		case isModel && (failed || e.Kind == reins.Retrying):
 			unsettled[e.Address] = e.Err
 		case e.Kind == reins.StepFinished || e.Kind == reins.CallFinished || e.Kind == reins.Stopped:

@@ -118,6 +118,9 @@ func (a *attempt) comparePrompt(entry int, in reins.Invocation) *Difference {
 		delete(request, "digest")
 		delete(request, "prompt")
 		delete(request, "params")
+		if entry < a.migratedAt { // The run may have had another model then.
+			delete(request, "model")
+		}
 		if request["after"] != nil { // What it adds is a repair, in words that are not the flow's.
 			delete(request, "again")
 			delete(request, "new")

@@ -21,6 +21,7 @@ const (
 	Prompt  Kind = "prompt"  // A model would be asked something else.
 	Call    Kind = "call"    // A tool or other call is new, missing or has other arguments.
 	Request Kind = "request" // A person would be shown other evidence.
+	Wait    Kind = "wait"    // A wait would be for an event with another key.
 	Effect  Kind = "effect"  // An effect would be given something else.
 	Input   Kind = "input"   // A step that does not run again would be given something else.
 	Result  Kind = "result"  // A step ends in another way.

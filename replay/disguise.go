@@ -37,8 +37,8 @@ func newDisguise(entries []Entry) *disguise {
 		token:   regexp.MustCompile(`\[[A-Z_]+_\d+\]`),
 		path:    regexp.MustCompile(`(^|[\s"'(=])((?:/[^\s/"':,)]+){2,}|[A-Za-z]:\\[^\s"',)]+)`),
 	}
-	for i, e := range entries {
-		if i != shapeEntry {
+	for _, e := range entries {
+		if e.Kind != shapeKind {
 			d.learn("", decode(e.Detail))
 			d.learn("", decode(e.Value))
 		}

@@ -20,10 +20,10 @@ func (r *Recording) Masked(ctx context.Context, flows ...reins.AnyFlow) (*Record
 	}
 	masked, d := *r, newDisguise(r.Entries)
 	masked.Entries = slices.DeleteFunc(slices.Clone(r.Entries), func(e Entry) bool {
-		return e.Kind == reins.Emitted || e.Kind == reins.CalledOutside // A replay has no use for them.
+		return e.Kind == reins.Emitted || e.Kind == reins.Published || e.Kind == reins.CalledOutside // A replay has no use for them.
 	})
 	for i := range masked.Entries {
-		if e := &masked.Entries[i]; i != shapeEntry {
+		if e := &masked.Entries[i]; e.Kind != shapeKind {
 			e.Detail, e.Value = d.json(needed(e.Detail)), d.json(e.Value)
 		} else {
 			e.Detail = nil // It is the flow's source, which has paths.
@@ -42,13 +42,11 @@ func (r *Recording) Masked(ctx context.Context, flows ...reins.AnyFlow) (*Record
 	return &masked, nil
 }
 
-const shapeEntry = 1
-
 // needed keeps those details of an entry that a replay reads.
 func needed(detail json.RawMessage) json.RawMessage {
 	all, _ := decode(detail).(map[string]any)
 	kept := map[string]any{}
-	for _, key := range []string{"error", "request", "decision", "negative", "mark", "writes", "until"} {
+	for _, key := range []string{"error", "request", "decision", "negative", "mark", "writes", "until", "key", "message", "stored", "child", "next", "version", "migration"} {
 		if v, ok := all[key]; ok {
 			kept[key] = v
 		}

@@ -27,6 +27,8 @@ type Fork struct {
 	// may take more or fewer passes of a loop.
 	touched map[string]bool
 
+	waits map[string]pastWait // They are keyed by address.
+
 	source string
 	// unsound names the oldest earlier effect that may not be in place, and is nil if there is none.
 	unsound error
@@ -38,15 +40,22 @@ type past struct {
 	end   reins.Event
 }
 
-// Fork returns a fork from the step, switch, request or sleep at an address.
+// A pastWait is how a recorded wait went.
+type pastWait struct {
+	key     string
+	end     *sibling.Delivery // It is nil unless the wait got its event or expired.
+	earlier bool              // It ended before the fork's step began.
+}
+
+// Fork returns a fork from the step, switch, request, wait or sleep at an address.
 // What had ended before that began comes before it.
 func (r *Recording) Fork(ctx context.Context, from string, flows ...reins.AnyFlow) (*Fork, error) {
-	f := &Fork{source: r.Run, before: map[string]past{}, after: map[string]past{}, touched: map[string]bool{}}
+	f := &Fork{source: r.Run, before: map[string]past{}, after: map[string]past{}, touched: map[string]bool{}, waits: map[string]pastWait{}}
 	var choices []string
 	reached, listed := false, map[string]bool{}
 	err := r.retrace(ctx, flows, nil, func(m *moment) error {
 		e := m.Event
-		begins := slices.Contains([]reins.EventKind{reins.StepStarted, reins.ArmTaken, reins.RequestOpened, reins.TimerSet}, e.Kind)
+		begins := slices.Contains([]reins.EventKind{reins.StepStarted, reins.ArmTaken, reins.RequestOpened, reins.WaitOpened, reins.TimerSet}, e.Kind)
 		if begins && e.Address == address.Step(e.Address) && !listed[e.Address] {
 			listed[e.Address] = true
 			choices = append(choices, e.Address)
@@ -67,7 +76,7 @@ func (r *Recording) Fork(ctx context.Context, from string, flows ...reins.AnyFlo
 			f.before[step] = p
 		}
 	}
-	shape, err := graph.Parse(r.Entries[shapeEntry].Value) // A retrace has found that this is the shape.
+	shape, err := graph.Parse(r.shape())
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +138,12 @@ func (f *Fork) note(m *moment, reached bool) {
 		} else {
 			f.before[e.Address] = past{given: m.Given, end: e}
 		}
+	case reins.WaitOpened:
+		f.waits[e.Address] = pastWait{key: e.Key}
+	case reins.EventReceived, reins.WaitExpired:
+		sent := reins.Internal(sibling.Key{}).Hidden(e).Sent
+		end := &sibling.Delivery{ID: e.Message, Payload: runview.Value(e), Sent: sent}
+		f.waits[e.Address] = pastWait{key: f.waits[e.Address].key, end: end, earlier: !reached}
 	default:
 	}
 }
@@ -136,12 +151,26 @@ func (f *Fork) note(m *moment, reached bool) {
 // Context returns the context for the fork's run. Unless effects is set, each
 // is stubbed, and the run joins no group of real runs. If it is set, no effect is
 // ever stubbed: a step fails rather than pass for an effect that is not in place.
+//
+// A wait that ended before the fork's step ends as it did. Without effects so does any
+// later wait, and the run takes no real event, starts no child, and ends where it would
+// renew itself.
 func (f *Fork) Context(ctx context.Context, effects bool) context.Context {
 	withInterceptor := reins.WithInterceptor
 	if !effects {
 		withInterceptor = reins.Internal(sibling.Key{}).WithIsolatedInterceptor
 	}
+	ctx = sibling.WithTrial(ctx, sibling.Trial{EndsAtRenewal: !effects, Deliver: func(w sibling.Wait) *sibling.Delivery {
+		p := f.waits[w.Address]
+		if w.Inherited || p.key != w.Key || effects && !p.earlier {
+			return nil
+		}
+		return p.end
+	}})
 	return withInterceptor(ctx, func(_ context.Context, in reins.Invocation) (*reins.StandIn, error) {
+		if in.Inherited && effects { // A child or a successor is new work, whose addresses are not the recording's.
+			return nil, nil
+		}
 		step := address.Step(in.Address)
 		if f.unsound != nil && effects && in.Effect && !in.Undo {
 			return nil, reins.Permanent(f.unsound)

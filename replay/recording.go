@@ -42,6 +42,7 @@ type Entry struct {
 }
 
 // Read verifies a run and returns its recording, which holds its data in the clear.
+// The values of a run that has been migrated are in their latest form.
 func Read(ctx context.Context, e *reins.Engine, run string) (*Recording, error) {
 	info, err := e.Get(ctx, run)
 	if errors.Is(err, journal.ErrErased) {
@@ -63,7 +64,7 @@ func Read(ctx context.Context, e *reins.Engine, run string) (*Recording, error) 
 		}
 		r.Entries = append(r.Entries, Entry{Kind: reins.EventKind(entry.Kind), Address: entry.Address, Name: entry.Name, Detail: entry.Detail, Value: entry.Value})
 	}
-	return r, nil
+	return r, r.convertValues()
 }
 
 // Load reads a fixture.

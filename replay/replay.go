@@ -39,13 +39,14 @@ type player struct {
 	// settling has values that differ replace the recorded ones.
 	settling bool
 
-	report    Report
-	given     map[int]reins.Invocation // It has what each step was given in the recording, by entry.
-	lastWord  map[string]int           // It has, by step, the entry of its last suspension or end.
-	retriedAt int                      // It is the entry of the run's last retry, or 0.
-	calls     map[string]calls         // They are keyed by step.
-	origin    *Difference
-	untracked atomic.Bool // A step has called its model with no journaled call.
+	report     Report
+	given      map[int]reins.Invocation // It has what each step was given in the recording, by entry.
+	lastWord   map[string]int           // It has, by step, the entry of its last suspension or end.
+	retriedAt  int                      // It is the entry of the run's last retry, or 0.
+	migratedAt int                      // It is the entry of the run's last migration, or 0.
+	calls      map[string]calls         // They are keyed by step.
+	origin     *Difference
+	untracked  atomic.Bool // A step has called its model with no journaled call.
 }
 
 func (p *player) play(ctx context.Context, flows []reins.AnyFlow) (Report, error) {
@@ -59,6 +60,8 @@ func (p *player) play(ctx context.Context, flows []reins.AnyFlow) (Report, error
 			p.lastWord[m.Event.Address] = m.Entry
 		case reins.RunRetried:
 			p.retriedAt = m.Entry
+		case reins.RunMigrated:
+			p.migratedAt = m.Entry
 		default:
 		}
 		return nil
@@ -121,6 +124,8 @@ func (p *player) visit(m *moment) error {
 		}
 	case reins.RequestOpened:
 		d = p.differs(m.Entry, Request, e.Address, "the request would have other evidence", in.Input)
+	case reins.WaitOpened:
+		d = p.compareKey(m)
 	case reins.RunDone:
 		d = p.differs(m.Entry, Output, "", "the run would have another output", in.Input)
 	case reins.Refreshed, reins.RunRetried: // A step in progress may start afresh, and its calls then lead nowhere.
@@ -138,6 +143,23 @@ func (p *player) visit(m *moment) error {
 		return d
 	}
 	return nil
+}
+
+// compareKey works out the key of a wait again. A migration has checked the earlier waits,
+// and has opened any again whose key it changed.
+func (p *player) compareKey(m *moment) *Difference {
+	if m.Entry < p.migratedAt {
+		return nil
+	}
+	was, today := m.Event, m.Redo(nil)
+	if today.Err != nil {
+		return compare(Wait, was.Address, "the wait would fail", encode(was.Key), ending(today))
+	}
+	if p.settling {
+		p.Entries[m.Entry].Detail = withField(p.Entries[m.Entry].Detail, "key", encode(today.Key))
+		return nil
+	}
+	return compare(Wait, was.Address, "the wait would be for another key", encode(was.Key), encode(today.Key))
 }
 
 func runsAgain(in reins.Invocation) bool { return in.Pure || in.UsesModel && !in.Effect }

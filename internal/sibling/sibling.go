@@ -40,10 +40,10 @@ type Moment[Event, Invocation, Interceptor any] struct {
 	// Given is what the node at the event's address has been given. For the end of a
 	// run that is done, its Input is the output. For a call it is empty.
 	Given Invocation
-	// Redo runs today's code for the switch or step at the event's address, once, under
+	// Redo runs today's code for the switch, wait or step at the event's address, once, under
 	// the run's own id and keys. It returns the event that this comes to: ArmTaken,
-	// StepFinished, StepFailed or Suspended. The step and its calls are intercepted,
-	// and the calls that need approval get the recorded decisions.
+	// WaitOpened, StepFinished, StepFailed or Suspended. The step and its calls are
+	// intercepted, and the calls that need approval get the recorded decisions.
 	Redo func(Interceptor) Event
 	// Use has the run go on with the result and writes of an event from Redo.
 	Use func(finished Event)
