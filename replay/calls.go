@@ -118,7 +118,7 @@ func (a *attempt) comparePrompt(entry int, in reins.Invocation) *Difference {
 		delete(request, "digest")
 		delete(request, "prompt")
 		delete(request, "params")
-		if entry < a.migratedAt { // The run may have had another model then.
+		if a.migratedAt > 0 { // The run may have changed its model, and a replay has only the last.
 			delete(request, "model")
 		}
 		if request["after"] != nil { // What it adds is a repair, in words that are not the flow's.
