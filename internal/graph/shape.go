@@ -158,7 +158,15 @@ func (g *Graph) Diff(shape []byte) ([]string, error) {
 	if err := json.Unmarshal(shape, &old); err != nil {
 		return nil, fmt.Errorf("read a flow's shape: %w", err)
 	}
-	return diffScope("", old, g.shape()), nil
+	changes := diffScope("", old, g.shape())
+	// Nobody named the merges and joins, so their changes are told only if nothing else explains them.
+	named := slices.DeleteFunc(slices.Clone(changes), func(change string) bool {
+		return strings.Contains(change, Join.String()+"(") || strings.Contains(change, Merge.String()+"(")
+	})
+	if len(named) > 0 {
+		return named, nil
+	}
+	return changes, nil
 }
 
 // label names a node in a difference. Outcomes have names of their own.
