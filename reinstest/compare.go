@@ -78,7 +78,7 @@ func (r *Run[Out]) matches(first *Run[Out]) error {
 				return err
 			}
 		case m.Status != reins.Cancelled: // A child that loses a race may end either way.
-			return fmt.Errorf("the child %q is %s (%v), and was done in the first run", label, m.Status, m.Err)
+			return fmt.Errorf("the child %q is %s, and was done in the first run", label, m.standing())
 		}
 	}
 	return cmp.Or(r.checkEventsTakenOnce(), r.checkNoStrays())
@@ -140,4 +140,12 @@ func (r *Run[Out]) checkNoStrays() error {
 		}
 	}
 	return nil
+}
+
+// standing gives a member's status, with its cause if it has one.
+func (m *Member) standing() string {
+	if m.Err == nil {
+		return string(m.Status)
+	}
+	return fmt.Sprintf("%s (%v)", m.Status, m.Err)
 }

@@ -58,7 +58,7 @@ func (r *Run[Out]) String() string {
 	case r.Status == reins.Done:
 		return fmt.Sprintf("done with the outcome %q", r.Outcome)
 	case r.Err != nil:
-		return fmt.Sprintf("%s (%v)", r.Status, r.Err)
+		return r.newest("").standing()
 	}
 	var awaited []string
 	for _, p := range r.Requests {

@@ -29,10 +29,9 @@ type (
 	}
 )
 
-const (
-	dues reins.Mailbox[int] = "dues"
-	ida                     = "ida@post.example.org"
-)
+const dues reins.Mailbox[int] = "dues"
+
+const ida = "ida@post.example.org"
 
 // A club takes a member's dues, books them in a child run, and renews. It notes its effects.
 type club struct {

@@ -45,11 +45,14 @@ func connect(env kit.Env, s settings) (kit.Setup, error) {
 		end.Add("posted", reins.Then(approved, post))
 		end.AddNegative("dropped", reins.Merge(refused, expired))
 	})
+	if err != nil {
+		return kit.Setup{}, err
+	}
 	ready := func() error {
 		if hook.URL == "" {
 			return env.Errorf("webhook", "name the chat's URL")
 		}
 		return nil
 	}
-	return kit.Setup{Flow: flow, Ready: ready}, err
+	return kit.Setup{Flow: flow.Migrates(), Ready: ready}, nil // A later version takes over the waiting runs.
 }

@@ -20,7 +20,7 @@ const day = 24 * time.Hour
 // firstDue is ten days after the virtual clock starts, so the first charge is made at once.
 var firstDue = time.Date(2000, time.January, 11, 0, 0, 0, 0, time.UTC)
 
-var ida = subscription.Subscription{Customer: "ida", Cents: 9_00, Month: 1, Due: firstDue}
+var ida = subscription.Input{Customer: "ida", Cents: 9_00, Month: 1, Due: firstDue}
 
 // A ledger is a business that lists what it has done, and fails at one thing if told to.
 type ledger struct {
@@ -68,7 +68,7 @@ func (l *ledger) want(t *testing.T, prefix, want string) {
 	}
 }
 
-func (l *ledger) harness(t *testing.T, o reinstest.Options) *reinstest.Harness[subscription.Subscription, subscription.Bill] {
+func (l *ledger) harness(t *testing.T, o reinstest.Options) *reinstest.Harness[subscription.Input, subscription.Bill] {
 	o.RealEffects = true
 	return reinstest.New(t, subscription.Billing{Business: l}.Flow(), o)
 }
@@ -127,7 +127,7 @@ func TestAFailureInMonth13RefundsOnlyMonth13(t *testing.T) {
 func TestEveryCrashIsSurvived(t *testing.T) {
 	var l ledger
 	billing := subscription.Billing{Business: &l}
-	old := subscription.SubscriptionV1{Customer: "ida", Price: 9_00, Month: 1, Due: firstDue}
+	old := subscription.InputV1{Customer: "ida", Price: 9_00, Month: 1, Due: firstDue}
 	for name, upgrade := range map[string]reinstest.Action{
 		"deployed while it waits for a payment": reinstest.Deploy(billing.Flow()).After(35 * day),
 		"deployed while it waits for a child":   reinstest.Deploy(billing.Flow()).After(41 * day),

@@ -98,10 +98,9 @@ func nested(t *testing.T) *flow {
 	})
 }
 
-const (
-	payments reins.Mailbox[int] = "payment"
-	overdue                     = -1
-)
+const payments reins.Mailbox[int] = "payment"
+
+const overdue = -1
 
 // billing waits for a payment that is due in as many hours as its input and one half.
 func billing(t *testing.T) *flow {

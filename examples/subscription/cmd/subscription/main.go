@@ -43,7 +43,7 @@ func demonstrate(ctx context.Context, out *log.Logger, day time.Duration) error 
 			return err
 		}
 		for _, customer := range []string{"ida", "omar"} {
-			in := subscription.SubscriptionV1{Customer: customer, Price: 9_00, Month: 1, Due: time.Now().Add(10 * day)}
+			in := subscription.InputV1{Customer: customer, Price: 9_00, Month: 1, Due: time.Now().Add(10 * day)}
 			if _, err := first.Run(ctx, e, in, &reins.RunOptions{ID: customer}); !errors.Is(err, reins.ErrUnfinished) {
 				return fmt.Errorf("the subscription of %s does not wait: %w", customer, err)
 			}
