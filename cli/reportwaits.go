@@ -44,7 +44,7 @@ func (out *printer) describeWait(w reins.Awaited) string {
 		command += " --"
 	}
 	text := fmt.Sprintf("%s waits for the event %s with %s until %s\nNext: %s %s %s FILE", w.Address, w.Event, key, clock(w.Deadline), command, w.Event, argument)
-	if w.Schema != nil {
+	if w.Schema != nil && string(w.Schema) != "true" { // That schema allows any value.
 		text += fmt.Sprintf(", with a value that fits %s", w.Schema)
 	}
 	return text

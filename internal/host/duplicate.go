@@ -124,7 +124,7 @@ func (l *Launcher) isContested(ctx context.Context, o reins.RunOptions) (bool, e
 func (l *Launcher) join(ctx context.Context, holder *reins.Info, in kit.Input, id string, caller Caller) (_ Result, answers bool, _ error) {
 	lapsed := slices.ContainsFunc(holder.Requests, func(p reins.Pending) bool { return time.Now().After(p.Deadline) })
 	if !lapsed {
-		if err := l.checkRepeat(holder, in); err != nil {
+		if err := l.checkRepeat(ctx, holder, in); err != nil {
 			return Result{}, false, err
 		}
 	}
@@ -143,7 +143,7 @@ func (l *Launcher) join(ctx context.Context, holder *reins.Info, in kit.Input, i
 		return Result{}, false, err
 	}
 	if !holder.Status.Ended() { // The run has gone on, and may now show a difference.
-		if err := l.checkRepeat(info, in); err != nil {
+		if err := l.checkRepeat(ctx, info, in); err != nil {
 			return Result{}, false, err
 		}
 	}
@@ -151,8 +151,14 @@ func (l *Launcher) join(ctx context.Context, holder *reins.Info, in kit.Input, i
 }
 
 // checkRepeat fails, with a way on, if an input differs from that of the run that holds its name.
-func (c Connection) checkRepeat(holder *reins.Info, in kit.Input) error {
-	err := c.Flow.Repeats(holder, in.Value)
+func (l *Launcher) checkRepeat(ctx context.Context, holder *reins.Info, in kit.Input) error {
+	if holder.First != "" { // The name was taken with the input of the series' first run.
+		if first, err := l.host.home.Get(ctx, holder.First); err == nil {
+			holder = new(*holder)
+			holder.Input = first.Input
+		}
+	}
+	err := l.Flow.Repeats(holder, in.Value)
 	switch {
 	case !errors.Is(err, reins.ErrUniqueTaken):
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/server"
+	"github.com/reins/reins/server/internal/servertest"
 )
 
 func TestCardsNeedAToken(t *testing.T) {
@@ -292,5 +293,43 @@ func TestAFullServerSaysToComeBack(t *testing.T) {
 		if status != http.StatusTooManyRequests {
 			t.Errorf("%s gave %d: %s", method, status, reply)
 		}
+	}
+}
+
+func TestASeriesOfRunsIsOneTask(t *testing.T) {
+	s := newSite(t, server.Limits{})
+	s.stop()
+	s.flows = append(s.flows, servertest.Basket())
+	s.boot()
+	c := s.client("bot", "basket")
+	items := []int64{2, 0}
+	var task a2a.TaskID
+	var states []a2a.TaskState
+	for e, err := range c.SendStreamingMessage(t.Context(), &a2a.SendMessageRequest{Message: ordering("any")}) {
+		id := must(e, err).TaskInfo().TaskID
+		if task == "" {
+			task = id
+		}
+		if id != task {
+			t.Fatalf("the task %s became %s", task, id)
+		}
+		update, ok := e.(*a2a.TaskStatusUpdateEvent)
+		if !ok {
+			continue
+		}
+		states = append(states, update.Status.State)
+		if update.Metadata["address"] == "tell" && update.Metadata["event"] == string(reins.StepFinished) {
+			if now := must(c.GetTask(t.Context(), &a2a.GetTaskRequest{ID: task})); now.Status.State != a2a.TaskStateWorking || now.Artifacts != nil {
+				t.Errorf("before its last item the task is %s", jsonOf(now))
+			}
+			must(servertest.Items.Send(t.Context(), s.engine, "marmalade", "", items[0]))
+			items = items[1:]
+		}
+	}
+	if got := slices.Compact(states); len(items) > 0 || !slices.Equal(got, []a2a.TaskState{a2a.TaskStateWorking, a2a.TaskStateCompleted}) {
+		t.Errorf("with %d items left, the states were %v", len(items), got)
+	}
+	if tasks := must(c.ListTasks(t.Context(), &a2a.ListTasksRequest{})).Tasks; len(tasks) != 1 || tasks[0].ID != task {
+		t.Errorf("the list is %s", jsonOf(tasks))
 	}
 }

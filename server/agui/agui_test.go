@@ -176,3 +176,18 @@ func TestAnAgentInTheTypeScriptClient(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 }
+
+func TestATurnGoesOnThroughEventsAndRenewals(t *testing.T) {
+	s := start(t, servertest.Basket())
+	ada := as(t, s, "ada", "operator")
+	items := []int64{2, 0}
+	ada.hears = func(e event) {
+		if e.Type == "STEP_FINISHED" && e.StepName == "tell" {
+			must(servertest.Items.Send(t.Context(), s.Engine, "marmalade", "", items[0]))
+			items = items[1:]
+		}
+	}
+	if got := ada.post(200, order("any")).has("reins.renewed <tell", `"outcome":"closed"`); !strings.HasSuffix(got.story, "success.") {
+		t.Errorf("the turn was %s", got.story)
+	}
+}

@@ -229,3 +229,15 @@ func TestALocalAgent(t *testing.T) {
 		t.Error("the end of the input is an error")
 	}
 }
+
+func TestARunThatWaitsForAnEventOrHasRenewedItselfHasNotSucceeded(t *testing.T) {
+	s := start(t, server.Limits{}, servertest.Basket())
+	c := as(t, s, "ada", "operator")
+	first := c.expect(false, "basket", `{"input": {"kind": "", "note": "k"}, "wait": 0}`, "Do not start it again")
+	get := `{"run": "` + first.Run + `"}`
+	must(s.Engine.Resume(t.Context(), first.Run))
+	must(servertest.Items.Send(t.Context(), s.Engine, "k", "", 2))
+	c.expect(false, "get_run", get, "has not finished", "waits for the event")
+	must(servertest.Items.Send(t.Context(), s.Engine, "k", "", 0))
+	c.expect(true, "get_run", get, `"outcome":"closed"`, `"n":2`)
+}

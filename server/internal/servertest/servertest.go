@@ -64,6 +64,30 @@ func Shop() reins.AnyFlow {
 	}))
 }
 
+// Items is the mailbox of [Basket].
+const Items reins.Mailbox[int64] = "item"
+
+// Basket returns a flow that publishes its order's N and waits for an item, with the
+// order's note as the key. An item of 0 ends it. Any other is added to N, and the run renews itself.
+func Basket() reins.AnyFlow {
+	type item = reins.Received[Order, int64]
+	return Must(reins.Build("basket", 1, func(in reins.Wire[Order], end *reins.Ends[Order]) {
+		told := reins.Then(in, reins.Pure("tell", func(ctx context.Context, o Order) (Order, error) {
+			reins.Publish(ctx, o.N)
+			return o, nil
+		}))
+		received, expired := reins.Wait(told, "next", Items, reins.Match[Order]{Key: func(o Order) string { return o.Note }})
+		add := reins.Pure("add", func(_ context.Context, r item) (Order, error) {
+			r.Input.N += r.Event
+			return r.Input, nil
+		})
+		route := reins.Switch(received, "size")
+		end.Add("closed", reins.Then(route.Case("last", func(r item) bool { return r.Event == 0 }), add.Named("close")))
+		reins.Renew(in, "again", reins.Then(route.Default("more"), add))
+		end.AddNegative("left", expired)
+	}))
+}
+
 // A Site is a running server.
 type Site struct {
 	*server.Server
