@@ -12,7 +12,7 @@ import { badge, failure, notice, status, toast, withheld } from "../parts/states
 import { tabs } from "../parts/tabs.js";
 import { timelineView } from "../parts/timeline.js";
 import { transcriptView } from "../parts/transcript.js";
-import { evidenceView, text } from "../parts/value.js";
+import { evidenceView, text, valueView } from "../parts/value.js";
 
 const mostRequests = 10;
 const hasEnded = (run) => ["done", "failed", "cancelled"].includes(run.status);
@@ -76,8 +76,8 @@ export async function runPage({ id, me, signal }) {
   async function showPublished() {
     if (first.withheld) return;
     const now = await get(path`/runs/${id}/state`, {}, signal), newest = now.run !== id;
-    slot(published, now.value !== null && JSON.stringify(now), () => card(newest ? "State of the newest run" : "State", evidenceView("", now.value, "state"),
-      newest && h("p", {}, h("a", { href: path`#/runs/${now.run}` }, "See the newest run"))));
+    slot(published, now.value !== null && JSON.stringify(now), () => card(newest ? "State of the newest run" : "State", h("div.stack", {}, valueView(now.value),
+      newest && h("p", {}, h("a", { href: path`#/runs/${now.run}` }, "See the newest run")))));
   }
 
   async function update() {
