@@ -65,14 +65,7 @@ func (o Order) Sweeps() bool { return o.Action == Resume && len(o.Runs) != 1 }
 // Apply carries the order out on one run. It returns as the engine's method does, unless
 // the order [Order.Sweeps].
 func (o Order) Apply(ctx context.Context, e *reins.Engine, run string) (*reins.Info, error) {
-	if o.Action == Migrate {
-		migrated, err := o.Migrate(ctx, e, run)
-		if err != nil || migrated.Info != nil {
-			return migrated.Info, err
-		}
-		return e.Get(ctx, migrated.Run)
-	}
-	if o.DryRun {
+	if o.DryRun && o.Action != Migrate { // A migration has a dry run of its own.
 		return o.foresee(ctx, e, run)
 	}
 	switch o.Action {
@@ -89,6 +82,12 @@ func (o Order) Apply(ctx context.Context, e *reins.Engine, run string) (*reins.I
 			e = reins.Internal(sibling.Key{}).WithOptions(e, sibling.Options{Sweep: true})
 		}
 		return e.Resume(ctx, run)
+	case Migrate:
+		migrated, err := o.Migrate(ctx, e, run)
+		if err != nil || migrated.Info != nil {
+			return migrated.Info, err
+		}
+		return e.Get(ctx, migrated.Run)
 	}
 	return nil, o.Check()
 }

@@ -101,17 +101,18 @@ func (a *app) send(ctx context.Context, r sendRequest) error {
 
 func describeSent(r sendRequest, sent api.Sent) string {
 	event := fmt.Sprintf("The event %s with the key %q", r.Event, r.Key)
-	switch {
-	case sent.Result == api.Repeat:
+	switch sent.Result {
+	case api.Repeat:
 		return fmt.Sprintf("%s is a repeat of the id %q, so nothing was stored.", event, r.ID)
-	case sent.Result == api.Kept:
+	case api.Kept:
 		return event + " is kept, since no run waits for it yet."
-	case sent.Result == api.Started:
+	case api.Started:
 		return event + " is stored, and a run was started for it."
-	case sent.Result == api.Existing:
+	case api.Existing:
 		return event + " is stored, unless it is a repeat. A run has the work already, so none was started."
+	default:
+		return event + " reached a run."
 	}
-	return event + " reached a run."
 }
 
 func (a *app) sendHere(ctx context.Context, r sendRequest) (api.Sent, error) {
