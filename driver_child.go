@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/journal"
 )
 
@@ -174,6 +175,8 @@ func (w *work) findChild(input encoded) (*Info, error) {
 		if def.detached || !row.Status.Ended() {
 			if w.wait.stopping && def.cancels && !def.detached {
 				err = r.cancelChild(id)
+			} else if row.Status == Running { // The process that stored it may have died before its first turn.
+				r.passOn(row.ID, row.Flow)
 			}
 			return &Info{Run: id, Status: Running}, err
 		}
@@ -192,11 +195,54 @@ func (w *work) findChild(input encoded) (*Info, error) {
 			return &Info{Run: id, Status: Running}, nil
 		case !errors.Is(err, ErrNotRetryable) && !errors.Is(err, ErrUniqueTaken):
 			return nil, err
-		case len(h.info.Effects) > 0 || h.info.Previous != "": // A fresh child would repeat them.
-			return &h.info, nil
+		}
+		left, err := r.engine.mayHaveLeftEffects(ctx, h)
+		if left || err != nil { // A fresh child would repeat them.
+			return &h.info, err
 		}
 		id = r.digest(runIDSize, "child after", id)
 	}
+}
+
+// mayHaveLeftEffects reports whether an effect of a run, or of its descendants, may be in place.
+func (e *Engine) mayHaveLeftEffects(ctx context.Context, h *history) (bool, error) {
+	if len(h.info.Effects) > 0 || h.info.Previous != "" || !h.info.Status.Ended() {
+		return true, nil
+	}
+	// An effect that has finished is in the run's info until it is undone, so these have the others.
+	begun, unsure, children := map[string]bool{}, map[string]bool{}, map[string]string{}
+	for _, f := range h.facts {
+		switch f.kind {
+		case StepStarted, CallStarted:
+			kind, _ := graph.ParseKind(f.name)
+			begun[f.address] = kind.IsEffect()
+		case Retrying, StepFailed, CallFailed:
+			if begun[f.address] && (f.detail.Mark == unmarked || f.detail.Err.Code == ErrGivenUp) {
+				unsure[f.address] = true
+			}
+		case ChildStarted:
+			children[f.address] = f.detail.Child
+		case StepFinished, CallFinished:
+			delete(unsure, f.address)
+			delete(children, f.address)
+		default:
+		}
+	}
+	if len(unsure) > 0 {
+		return true, nil
+	}
+	for _, id := range children {
+		child, err := e.latestHistory(ctx, id)
+		if isNotFound(err) || errors.Is(err, journal.ErrErased) {
+			return true, nil
+		} else if err != nil {
+			return false, err
+		}
+		if left, err := e.mayHaveLeftEffects(ctx, child); left || err != nil {
+			return left, err
+		}
+	}
+	return false, nil
 }
 
 // announceChild records that a step's child exists, unless the journal says so already.
@@ -260,7 +306,7 @@ func (r *run) offspring(flow *flowDef, id string, input any, kin lineage) (_ *ru
 		}
 	}
 	e := r.engine
-	next := &run{ctx: r.unstoppable(), engine: e, flow: flow, id: id, created: now(), model: r.model, interceptor: r.interceptor, input: input}
+	next := &run{ctx: r.ctx, engine: e, flow: flow, id: id, created: now(), model: r.model, interceptor: r.interceptor, input: input}
 	next.budget.limit = r.budget.limit
 	opts := &RunOptions{Centre: r.tally.account.centre, Requester: *cmp.Or(r.requests.requester, &Decision{}), Bindings: r.bindings}
 	if err := next.noteOrigin(opts); err != nil {

@@ -2,7 +2,6 @@ package reins
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -43,37 +42,13 @@ func patchOf(index int, f fact) patch {
 func (p patch) apply(f *fact) {
 	d := *f.detail
 	d.Writes, d.Derived, d.Reduced = p.Writes, p.Derived, p.Reduced
+	if f.kind == RequestOpened { // People go on seeing, and deciding on, what was recorded.
+		d.shown = pendingOf("", *f).Digest
+	}
 	f.detail, f.value = &d, nil
 	if p.Value != "" {
 		f.value = encoded(p.Value)
 	}
-}
-
-// A reopening is an open request or wait that a migration has changed.
-type reopening struct {
-	Address string          `json:"address"`
-	Request string          `json:"request,omitempty"`
-	Unheard []unheardSignal `json:"unheard,omitempty"` // They are the decisions that were queued for it.
-}
-
-// migrated passes a migration's own entry in a replay.
-func (r *run) migrated(m *storedMigration) error {
-	r.replay.migrations--
-	for _, o := range m.Reopened {
-		switch w := r.find(o.Address); {
-		case w != nil && w.request != nil:
-			r.keepDeadline(w, w.request.Deadline)
-			r.reopen(w, o.Unheard)
-		case w != nil && w.wait != nil:
-			r.reopenWait(w)
-		default:
-			return diverged(fact{kind: RunMigrated, address: o.Address})
-		}
-	}
-	if len(m.Reopened) > 0 {
-		r.refreshes.generation++ // The store has the old requests' ids as withdrawn.
-	}
-	return nil
 }
 
 // A historyCheck holds a run's history to a new flow, and works out its migration.
@@ -85,7 +60,7 @@ type historyCheck struct {
 
 	checked map[*graph.Node]*graph.Node // It has the old node for each new one that is alike.
 	opened  map[*work]openedAs          // It has the requests and waits that are open so far.
-	ended   map[string]bool             // It has the addresses of the steps that end in the history.
+	ended   map[string]bool             // It has the addresses of the steps that have ended for good.
 
 	stored    storedMigration
 	converted int
@@ -102,7 +77,7 @@ type openedAs struct {
 func (r *run) checkHistory(h *history, convert []Conversion, flowChanged bool) (*historyCheck, error) {
 	c := &historyCheck{
 		run: r, version: h.info.Version, convert: convert,
-		checked: map[*graph.Node]*graph.Node{}, opened: map[*work]openedAs{}, ended: map[string]bool{},
+		checked: map[*graph.Node]*graph.Node{}, opened: map[*work]openedAs{},
 	}
 	if !flowChanged && len(convert) == 0 {
 		return c, r.recover(h.facts)
@@ -111,12 +86,7 @@ func (r *run) checkHistory(h *history, convert []Conversion, flowChanged bool) (
 	if err != nil {
 		return nil, err
 	}
-	c.old = old
-	for _, f := range h.facts {
-		if f.kind == StepFinished || f.kind == StepFailed {
-			c.ended[f.address] = true
-		}
-	}
+	c.old, c.ended = old, endedSteps(h.facts)
 	facts := slices.Clone(h.facts)
 	if err := c.patching(1, &facts[0], c.checkInput); err != nil {
 		return nil, err
@@ -135,6 +105,18 @@ func (r *run) checkHistory(h *history, convert []Conversion, flowChanged bool) (
 	}
 	c.listReopened()
 	return c, nil
+}
+
+// endedSteps returns the addresses of the steps that have finished, or have failed since the last retry.
+func endedSteps(facts []fact) map[string]bool {
+	ended, retried := map[string]bool{}, false
+	for _, f := range slices.Backward(facts) {
+		retried = retried || f.kind == RunRetried
+		if f.kind == StepFinished || f.kind == StepFailed && !retried {
+			ended[f.address] = true
+		}
+	}
+	return ended
 }
 
 // newFailure returns the failure that the new flow has come to, unless the history has it too.
@@ -369,6 +351,8 @@ func (c *historyCheck) checkStart(w *work, old *graph.Node, f *fact) error {
 	inputMatters := w.def.undo != nil || !c.ended[w.address]
 	recorded := f.data()
 	switch {
+	case old.Kind == graph.Once && w.kind != graph.Once && !c.ended[w.address]:
+		return errorf(ErrFlowChanged, "the run may have made this once-only effect, and the new flow would repeat it; settle it on the run's own version first")
 	case recorded == nil && inputMatters && old.In[0].String() != w.task.Node.In[0].String():
 		return errorf(ErrFlowChanged, "the run has made this effect, and the new flow gives it its input from %s", w.task.Node.In[0])
 	case recorded == nil:
@@ -466,21 +450,4 @@ func (c *historyCheck) checkEvent(w *work, f *fact) error {
 		return errorf(ErrFlowChanged, "the event that was taken here would not have counted in the new flow: %w", err)
 	}
 	return c.convertResult(f, def.payload, func(payload encoded) (encoded, error) { return def.accept([]byte(payload)) })
-}
-
-// listReopened lists the open requests and waits that have changed, to be opened again.
-func (c *historyCheck) listReopened() {
-	for w, opened := range c.opened {
-		def, was := codeOf(w.task.Node), opened.detail
-		switch {
-		case w.isRetired() || w.wake.IsZero():
-		case w.kind == graph.Wait:
-			if opened.showedOther || def.wait.role != was.Role || !bytes.Equal(def.wait.schema, was.Schema) {
-				c.stored.Reopened = append(c.stored.Reopened, reopening{Address: w.address})
-			}
-		case opened.showedOther || asksMore(def.ask, opened.fact) || was.Schema != nil && schema.StillAccepts(def.ask.schema, was.Schema) != nil:
-			c.stored.Reopened = append(c.stored.Reopened, reopening{Address: w.address, Request: was.Request})
-		}
-	}
-	slices.SortFunc(c.stored.Reopened, func(a, b reopening) int { return cmp.Compare(a.Address, b.Address) })
 }

@@ -67,6 +67,19 @@ func (r *run) advanceRace(w *work, stored time.Time) {
 	}
 }
 
+// notBeforeOpening returns the time in its race at which a wait ends. An early event counts
+// from when the wait opened, or its age would be added to the time that the next steps get.
+func (r *run) notBeforeOpening(w *work, stored time.Time) time.Time {
+	opened := w.wait.opened.time
+	if race := r.raceOf(w); race != nil && !race.last.IsZero() { // The race may be behind the clock.
+		opened = race.last.Add(max(opened.Sub(race.takenAt), 0))
+	}
+	if stored.Before(opened) {
+		return opened
+	}
+	return stored
+}
+
 // turnOf returns when a stored time comes round, for a race that is behind the clock.
 func (c *race) turnOf(stored time.Time) time.Time { return c.takenAt.Add(stored.Sub(c.last)) }
 

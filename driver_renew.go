@@ -42,7 +42,7 @@ func (r *run) renew(outcome string, input encoded) (Result[any], error) {
 	if !r.isBroken() {
 		r.engine.keepSetup(r)
 		r.passOnSetup(next.id)
-		r.fail(r.storeSuccessor(next))
+		r.fail(r.engine.journal.WaitOut(r.ctx, func(context.Context) error { return r.storeSuccessor(next.id, input, kin) }))
 	}
 	if r.isBroken() {
 		_ = r.letGo() // The first error is the one to report.
@@ -58,13 +58,13 @@ func (r *run) renew(outcome string, input encoded) (Result[any], error) {
 
 // storeSuccessor stores the next run with this one's state, unless an earlier turn did.
 // It keeps that run from starting until it has this one's cancels; see [Engine.sendCancel].
-func (r *run) storeSuccessor(next *run) error {
-	j := r.engine.journal
-	var state []byte
-	err := j.WaitOut(r.ctx, func(ctx context.Context) (err error) {
-		_, state, err = j.State(ctx, r.id)
+// It is safe to repeat.
+func (r *run) storeSuccessor(id string, input encoded, kin lineage) error {
+	_, state, err := r.engine.journal.State(r.unstoppable(), r.id)
+	if err != nil {
 		return err
-	})
+	}
+	next, err := r.offspring(r.flow, id, input, kin) // A writer that has failed cannot be used again.
 	if err != nil {
 		return err
 	}

@@ -393,7 +393,7 @@ func (r *run) suspend(w *work, v verdict) {
 // applySuspended is the part of [run.suspend] that a replay shares.
 func (r *run) applySuspended(w *work, f fact) {
 	if w.wait != nil {
-		w.wait.retriedBy = nil
+		w.noteChild(w.wait.child)
 	}
 	w.suspend()
 	r.yield(w, f)

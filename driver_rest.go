@@ -55,7 +55,7 @@ func (e *Engine) claimedRun(ctx context.Context, h *history, w *journal.Writer) 
 	r.beginTurn(ctx, e, h, w)
 	r.resting, r.derived, r.works = was.resting, was.derived, was.works
 	r.requests.takeOver(&was.requests)
-	r.races.byTask, r.mailbox.waits = was.races.byTask, was.mailbox.waits
+	r.races.byTask, r.mailbox = was.races.byTask, was.mailbox
 	return r
 }
 

@@ -20,6 +20,8 @@ import (
 type mailbox struct {
 	waits   map[string]*work // They are keyed by address, which is also their id in the store.
 	unsaved bool             // A wait has opened or closed since the last look for events.
+	// converted has the events that a migration has given a new form, by the address of their wait.
+	converted map[string]*convertedEvent
 }
 
 // An openWait is what a node waits for: an event, or the end of its child.
@@ -38,6 +40,25 @@ func (m *mailbox) add(w *work) {
 		m.waits = map[string]*work{}
 	}
 	m.waits[w.address] = w
+}
+
+// convert notes the new form of a wait's event. The event may be nil.
+func (m *mailbox) convert(w *work, event *convertedEvent) {
+	if event == nil {
+		return
+	}
+	if m.converted == nil {
+		m.converted = map[string]*convertedEvent{}
+	}
+	m.converted[w.address] = event
+}
+
+// payloadOf returns the payload of an event, in the form that any migration has given it.
+func (m *mailbox) payloadOf(w *work, event sealedMessage) json.RawMessage {
+	if c := m.converted[w.address]; c != nil && c.ID == event.ID {
+		return json.RawMessage(c.Payload)
+	}
+	return event.Payload
 }
 
 // openWait begins the wait of a node. Its error fails the node.
@@ -123,6 +144,7 @@ func (r *run) receiveEvent(w *work, s journal.Signal) {
 	}
 	f := fact{kind: EventReceived, address: w.address, name: m.Event, detail: &detail{Detail: Detail{Message: m.ID, Decision: &m.By}, Stored: s.Time}}
 	def := codeOf(w.task.Node).wait
+	m.Payload = r.mailbox.payloadOf(w, m)
 	payload, misfit := def.accept(m.Payload)
 	refusal := checkSender(&m.By, m.Event, def.role)
 	if refusal == nil && misfit != nil {
@@ -173,8 +195,8 @@ func (r *run) redoWaitClosed(w *work, f fact) error {
 // applyWaitClosed passes a wait's value down its arm. A replay shares it.
 func (r *run) applyWaitClosed(w *work, f fact) {
 	delete(r.mailbox.waits, w.address)
+	r.advanceRace(w, r.notBeforeOpening(w, f.detail.Stored))
 	w.wait = nil
-	r.advanceRace(w, f.detail.Stored)
 	ports := w.task.Node.Ports
 	if f.kind == WaitExpired {
 		r.finishControl(w, slices.Index(ports, armExpired), w.in)

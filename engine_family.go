@@ -203,7 +203,7 @@ func (e *Engine) busyDescendants(ctx context.Context, children []string, limit i
 		}
 		children = nil
 		for _, child := range waiting { // Their journals cost more to read than their rows, so they come last.
-			h, err := e.sharedHistory(ctx, child)
+			h, err := e.fullHistory(ctx, child)
 			if err != nil {
 				return nil, wake, err
 			}
@@ -211,7 +211,7 @@ func (e *Engine) busyDescendants(ctx context.Context, children []string, limit i
 			if err != nil {
 				return nil, wake, err
 			}
-			if info == nil {
+			if info == nil || info.Status.Ended() {
 				busy = append(busy, child)
 			} else {
 				children = append(children, info.Children...)

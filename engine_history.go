@@ -77,6 +77,10 @@ func (h *history) withFold(ctx context.Context, use func(*fold) error) error {
 	f := h.fold
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if h.reused && f.info.Events == 0 {
+		// A reader's first read goes as far as the run had got when it was opened, which was before this call.
+		f.reader = nil
+	}
 	err := f.prepare(ctx, h.engine.journal)
 	if err == nil {
 		err = use(f)

@@ -105,9 +105,13 @@ type Pending struct {
 
 func pendingOf(run string, f fact) Pending {
 	d := f.detail
+	digest := d.shown
+	if digest == "" {
+		digest = evidenceDigest(d.Summary, f.data())
+	}
 	return Pending{
 		ID: d.Request, Name: f.name, Run: run, Address: f.address, Role: d.Role, Opened: f.time, Deadline: d.Until,
-		Summary: d.Summary, Evidence: f.data(), Schema: d.Schema, Digest: evidenceDigest(d.Summary, f.data()), Needs: d.Needs,
+		Summary: d.Summary, Evidence: f.data(), Schema: d.Schema, Digest: digest, Needs: d.Needs,
 	}
 }
 

@@ -151,6 +151,17 @@ func (f *flowDef) takesVersion(version int) bool {
 	return version == f.version || version < f.version && f.takeover != nil
 }
 
+// takerOf returns the newest of the flows that would take a run over, or nil.
+func takerOf(flows []*flowDef, run *Info) (newest *flowDef) {
+	for _, f := range flows {
+		isLater := f.name == run.Flow && f.version > run.Version && f.takeover != nil
+		if isLater && (newest == nil || f.version > newest.version) {
+			newest = f
+		}
+	}
+	return newest
+}
+
 // planTakeover plans the migration of a run that cannot be replayed, if a later version of
 // its flow asks for one. Otherwise it returns the reason that was given.
 func (r *run) planTakeover(h *history, unfit error) (migrationPlan, error) {
@@ -158,13 +169,7 @@ func (r *run) planTakeover(h *history, unfit error) (migrationPlan, error) {
 		return migrationPlan{}, unfit
 	}
 	setup, err := r.engine.setupFor(r.ctx, &h.info)
-	var newest *flowDef
-	for _, f := range r.engine.flowsOf(setup) {
-		isLater := f.name == h.info.Flow && f.version > h.info.Version && f.takeover != nil
-		if isLater && (newest == nil || f.version > newest.version) {
-			newest = f
-		}
-	}
+	newest := takerOf(r.engine.flowsOf(setup), &h.info)
 	if err != nil || newest == nil {
 		return migrationPlan{}, unfit
 	}
@@ -199,8 +204,13 @@ func (r *run) takeOver(h *history, unfit error) error {
 // A migrationPlan is a migration that has been checked against a run's history.
 type migrationPlan struct {
 	Migrated
-	fact fact
-	flow *flowDef
+	fact  fact
+	flow  *flowDef
+	check *historyCheck
+}
+
+func notMigratable(run string, cause error) error {
+	return errorf(ErrNotMigratable, "run %s cannot be migrated: %w", run, cause)
 }
 
 func (e *Engine) planMigration(ctx context.Context, h *history, m Migration) (migrationPlan, error) {
@@ -216,7 +226,7 @@ func (e *Engine) planMigrationTo(ctx context.Context, h *history, to *flowDef, m
 	plan.Migrated = Migrated{Run: was.Run, From: was.Version, To: was.Version, Changes: []string{}}
 	defer func() {
 		if err != nil {
-			err = errorf(ErrNotMigratable, "run %s cannot be migrated: %w", was.Run, err)
+			err = notMigratable(was.Run, err)
 		}
 	}()
 	defer recovered(&err)
@@ -246,8 +256,14 @@ func (e *Engine) planMigrationTo(ctx context.Context, h *history, to *flowDef, m
 	if err != nil {
 		return plan, err
 	}
+	if m.DryRun { // A real migration does this once it owns the run.
+		signals, err := h.reader.Signals(ctx)
+		if err := cmp.Or(err, check.carryQueued(signals)); err != nil {
+			return plan, err
+		}
+	}
 	check.stored.Root = target.root
-	plan.flow, plan.To = r.flow, r.flow.version
+	plan.flow, plan.check, plan.To = r.flow, check, r.flow.version
 	plan.Changes = append(plan.Changes, slices.Concat(flowChanges, changes, check.changes())...)
 	plan.fact = fact{kind: RunMigrated, name: was.Flow, detail: &detail{
 		Detail: Detail{
@@ -342,24 +358,16 @@ func (f *flowDef) changesFrom(run *Info) (changes []string, _ error) {
 
 // recordMigration adds a migration to the run's next commit.
 func (r *run) recordMigration(plan migrationPlan) error {
-	reopened := plan.fact.detail.Migration.Reopened
-	for _, s := range r.readSignals() {
-		i := slices.IndexFunc(reopened, func(o reopening) bool { return o.Request != "" && o.Request == s.Request })
-		m, err := messageOf(s)
-		switch {
-		case i < 0 || err != nil || m.By == nil:
-		case m.Arm == armAnswered:
-			return errorf(ErrNotMigratable, "run %s cannot be migrated: %s has changed, and has just been answered; resume the run on its own version first", r.id, reopened[i].Address)
-		default:
-			reopened[i].Unheard = append(reopened[i].Unheard, unheardSignal{Kind: s.Kind, Request: s.Request, Message: m})
-		}
-	}
+	signals := r.readSignals()
 	if r.isBroken() {
 		return r.storeErr
 	}
+	if err := plan.check.carryQueued(signals); err != nil {
+		return notMigratable(r.id, err)
+	}
 	r.record(plan.fact)
 	r.record(shapeFact(plan.flow, now()))
-	for _, o := range reopened {
+	for _, o := range plan.check.stored.Reopened {
 		if o.Request != "" {
 			r.updateIndex(journal.Index{Withdraw: o.Request})
 		} else {

@@ -138,8 +138,7 @@ func TestAConversionGivesStoredValuesTheirNewType(t *testing.T) {
 		panicking := func(reins.StoredValue) (json.RawMessage, error) { panic("oops") }
 		wantErr(t, errOf(p.migrate(reins.Migration{To: v2, Convert: []reins.Conversion{panicking}})), reins.ErrNotMigratable, "oops")
 
-		rename := reins.Convert(func(o oldOrder) (newOrder, error) { return newOrder{Cents: o.Amount}, nil })
-		moved := must(p.migrate(reins.Migration{To: v2, Convert: []reins.Conversion{rename}}))(t)
+		moved := must(p.migrate(reins.Migration{To: v2, Convert: []reins.Conversion{renameAmount}}))(t)
 		equal(t, "input", string(moved.Info.Input), `{"cents":1}`)
 		wantDone(t, h.boot(v2).approve(id), "done", newOrder{Cents: 7})
 	})
@@ -215,5 +214,113 @@ func TestAChangeOfModelIsAMigration(t *testing.T) {
 		wantErr(t, errOf(p.migrate(reins.Migration{})), reins.ErrSetupChanged, "is now newer")
 		equal(t, "model", must(p.migrate(reins.Migration{Model: newer}))(t).Info.Model, "newer")
 		wantDone(t, h.bootWith(reins.Config{Flows: []reins.AnyFlow{flow}, Model: newer}).approve(id), "done", "newer")
+	})
+}
+
+func TestAConversionCannotSwapApprovedValues(t *testing.T) {
+	type transfer struct {
+		From string `json:"from"`
+		To   string `json:"to"`
+	}
+	bubble(t, func(t *testing.T, h *host) {
+		v1, v2 := ordering(t, 1, transfer{From: "ana", To: "lee"}), ordering(t, 2, transfer{})
+		p := h.boot(v1)
+		p.approve(request(t, launch(p, v1, transfer{})))
+		swap := func(reins.StoredValue) (json.RawMessage, error) { return []byte(`{"from":"lee","to":"ana"}`), nil }
+		wantErr(t, errOf(h.boot(v2).migrate(reins.Migration{To: v2, Convert: []reins.Conversion{swap}})), reins.ErrNotMigratable, "other content")
+	})
+}
+
+var renameAmount = reins.Convert(func(o oldOrder) (newOrder, error) { return newOrder{Cents: o.Amount}, nil })
+
+func needingTwo[T any](t testing.TB, n int) *reins.Flow[T, T] {
+	t.Helper()
+	return must(reins.Build("flow", n, func(in reins.Wire[T], end *reins.Ends[T]) {
+		approved, refused, expired := reins.Approve(in, "ok", reins.Approval{Need: reins.Need{People: 2}})
+		end.Add("done", approved)
+		end.AddNegative("refused", reins.Merge(refused, expired))
+	}))(t)
+}
+
+func TestVotesCountAfterTheEvidenceHasBeenConverted(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		v1, v2 := needingTwo[oldOrder](t, 1), needingTwo[newOrder](t, 2)
+		id := request(t, launch(h.boot(v1), v1, oldOrder{Amount: 7}))
+		vote := func(person string) *reins.Info {
+			return must(h.latest.Approve(t.Context(), id, reins.Decision{By: person, Authenticated: true, Roles: []string{reins.DefaultRole}}))(t)
+		}
+		vote("ana")
+		must(h.boot(v2).migrate(reins.Migration{To: v2, Convert: []reins.Conversion{renameAmount}}))(t)
+		wantDone(t, vote("lee"), "done", newOrder{Cents: 7})
+	})
+}
+
+// awaiting ends with the order that it is sent.
+func awaiting[T any](t testing.TB, n int, steps ...textStep) *reins.Flow[string, T] {
+	t.Helper()
+	return must(reins.Build("flow", n, func(in text, end *reins.Ends[T]) {
+		received, expired := reins.Wait(in, "order", reins.Mailbox[T]("order"), reins.Match[string]{Key: itself})
+		end.Add("done", reins.Derive(received, func(r reins.Received[string, T]) (T, error) { return r.Event, nil }))
+		end.AddNegative("expired", reins.Derive(through(expired, steps...), func(string) (none T, _ error) { return none, nil }))
+	}))(t)
+}
+
+func TestAnEventThatARunHasYetToTakeIsMigratedWithIt(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		v1, v2 := awaiting[oldOrder](t, 1), awaiting[newOrder](t, 2, h.fn("remind"))
+		launch(h.boot(v1), v1, "in")
+		must(reins.Mailbox[oldOrder]("order").Send(t.Context(), h.boot().Engine, "in", "", oldOrder{Amount: 7}))(t)
+		p := h.boot(v2)
+		wantErr(t, errOf(p.migrate(reins.Migration{To: v2, DryRun: true})), reins.ErrNotMigratable, "no conversion applies")
+		moved := must(p.migrate(reins.Migration{To: v2, Convert: []reins.Conversion{renameAmount}}))(t)
+		wantDone(t, moved.Info, "done", newOrder{Cents: 7})
+	})
+}
+
+func TestAFlowThatMigratesTakesAnEventInEitherForm(t *testing.T) {
+	for _, payload := range []string{`{"amount":7}`, `{"cents":7}`} {
+		bubbles(t, payload, func(t *testing.T, h *host) {
+			v1 := awaiting[oldOrder](t, 1)
+			launch(h.boot(v1), v1, "in")
+			p := h.boot(awaiting[newOrder](t, 2, h.fn("remind")).Migrates(renameAmount))
+			sent := must(p.Send(t.Context(), reins.Message{Event: "order", Key: "in", Payload: []byte(payload)}))(t)
+			wantDone(t, sent.Run, "done", newOrder{Cents: 7})
+		})
+	}
+}
+
+func TestAnEffectInDoubtIsNotMigratedIntoOneThatIsRepeated(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		h.crash(version(t, 1, func(in text) text { return through(in, reins.Once("charge", h.dieOnce)) }))
+		v2 := version(t, 2, func(in text) text { return through(in, reins.Idempotent("charge", h.mark)) })
+		wantErr(t, errOf(h.boot(v2).migrate(reins.Migration{To: v2})), reins.ErrNotMigratable, "once-only")
+		h.wantLog("charge")
+	})
+}
+
+func TestARetriedEffectKeepsItsInputThroughAMigration(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		charge := reins.Once("charge", func(_ context.Context, in string) (string, error) {
+			switch h.note(in) {
+			case 1:
+				return "", reins.Permanent(errBoom)
+			case 2:
+				return "", errBoom // The effect is in doubt.
+			}
+			return in, nil
+		}).Reconcile(func(_ context.Context, in string) (string, bool, error) {
+			h.note("reconcile " + in)
+			return "", false, errBoom
+		})
+		charging := func(n int, suffix string) *textFlow {
+			return version(t, n, func(in text) text {
+				return through(reins.Derive(in, func(s string) (string, error) { return s + suffix, nil }), charge)
+			})
+		}
+		wantStatus(t, h.run(charging(1, "-1")), reins.Failed)
+		wantStopped(t, must(h.latest.Retry(t.Context(), runID, ana))(t), reins.Parked, reins.ErrInDoubt)
+		v2 := charging(2, "-2")
+		must(h.boot(v2).migrate(reins.Migration{To: v2}))(t)
+		h.wantLog("in-1 in-1 reconcile in-1 reconcile in-1")
 	})
 }

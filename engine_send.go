@@ -190,7 +190,7 @@ func (e *Engine) waitsFor(ctx context.Context, event string, box []byte, flows [
 			return nil, err
 		}
 		if awaited := h.awaited(at); awaited.Event == event {
-			return []*waitDef{e.waitDefOf(&h.info, awaited)}, nil
+			return e.waitDefsOf(&h.info, awaited), nil
 		}
 	}
 	for _, flow := range slices.Concat(flows, e.expected) {
@@ -203,15 +203,26 @@ func (e *Engine) waitsFor(ctx context.Context, event string, box []byte, flows [
 	return waits, nil
 }
 
-// waitDefOf returns today's definition of a run's wait or, if this engine lacks the flow,
-// as much of one as the journal has.
-func (e *Engine) waitDefOf(run *Info, awaited Awaited) *waitDef {
-	if flow, err := matchFlow(e.runnable, run); err == nil {
-		if n := flow.graph.At(awaited.Address); n != nil {
-			return codeOf(n).wait
-		}
+// waitDefsOf returns today's definition of a run's wait or, if this engine lacks the flow,
+// as much of one as the journal has. If a later version would take the run over, an
+// event may fit that version's wait instead.
+func (e *Engine) waitDefsOf(run *Info, awaited Awaited) []*waitDef {
+	waits := []*waitDef{{role: awaited.Role, schema: awaited.Schema}}
+	flow, unknown := matchFlow(e.runnable, run)
+	if unknown != nil {
+		flow = takerOf(e.runnable, run)
 	}
-	return &waitDef{role: awaited.Role, schema: awaited.Schema}
+	if flow == nil {
+		return waits
+	}
+	n := flow.graph.At(awaited.Address)
+	switch {
+	case n == nil || n.Event != awaited.Event:
+		return waits
+	case unknown != nil:
+		return append(waits, codeOf(n).wait)
+	}
+	return []*waitDef{codeOf(n).wait}
 }
 
 // admitMessage says why none of the waits would take a message.

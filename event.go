@@ -177,6 +177,9 @@ type detail struct {
 	Stored time.Time `json:"stored,omitzero"`
 	// Yields says that the wait which begins here gives up its place in a map.
 	Yields bool `json:"yields,omitempty"`
+
+	// shown is the digest that a request had before a migration replaced its evidence.
+	shown string
 }
 
 type storedWrite struct {

@@ -131,7 +131,7 @@ func TestASeriesHasOneRunForEachPassWhereverTheProcessDies(t *testing.T) {
 }
 
 func TestACancelIsNotLostBetweenTwoJournals(t *testing.T) {
-	for point, cancelled := 2, true; cancelled && !t.Failed(); point++ {
+	for point, cancelled := 3, true; cancelled && !t.Failed(); point++ { // The first two writes store the event and the run.
 		bubble(t, func(t *testing.T, h *host) {
 			flow := monthly(t, "flow", 100, func(in text) text { return paid(in, "pay", reins.Match[string]{}) })
 			p, other := h.boot(flow), h.boot()
@@ -160,4 +160,46 @@ func TestBuildRefusesAMisplacedRenewal(t *testing.T) {
 		reins.Renew(ended, "next", ended)
 	})
 	contains(t, fmt.Sprint(err), "start it with Child", "needs the flow's own input wire")
+}
+
+func TestARenewalWaitsOutAFullDisk(t *testing.T) {
+	defaultLog(t)
+	for point, reached := 2, true; reached && !t.Failed(); point++ {
+		bubble(t, func(t *testing.T, h *host) {
+			flow := monthly(t, "flow", 2, func(in text) text { return through(in, h.fn("m")) })
+			p := h.boot(flow)
+			reached = false
+			p.store.around = func(number int, write func() error) error {
+				if number == point {
+					reached = true
+					return errFullDisk
+				}
+				return write()
+			}
+			res := must(flow.Run(t.Context(), p.Engine, "in", &reins.RunOptions{ID: runID}))(t)
+			equal(t, "output", res.Output, "in>m>m")
+		})
+	}
+}
+
+func TestARenewalCanBeStoppedWhileTheDiskIsFull(t *testing.T) {
+	defaultLog(t)
+	for point := 2; point <= 5; point++ {
+		bubble(t, func(t *testing.T, h *host) {
+			flow := monthly(t, "flow", 2, func(in text) text { return through(in, h.fn("m")) })
+			p := h.boot(flow)
+			ctx, stop := context.WithCancel(t.Context())
+			defer stop()
+			giveUp := time.Now().Add(time.Hour)
+			p.store.around = func(number int, write func() error) error {
+				if number >= point && time.Now().Before(giveUp) {
+					stop()
+					return errFullDisk
+				}
+				return write()
+			}
+			_, _ = flow.Run(ctx, p.Engine, "in", &reins.RunOptions{ID: runID})
+			equal(t, "stopped during the outage", time.Now().Before(giveUp), true)
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package reins_test
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -280,4 +281,25 @@ func TestBuildRefusesABadWait(t *testing.T) {
 	contains(t, err.Error(), `"no name" of an event`, "has no Key", "keep one", `the "received" wire of wait "pay" leads nowhere`)
 	_, err = paying(t, reins.Match[string]{Key: itself}).Run(t.Context(), nil, "in", nil)
 	wantErr(t, err, reins.ErrStoreRequired)
+}
+
+func TestAnEarlyEventDoesNotHoldUpTheTimerOfItsRace(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		slow := reins.Func("slow", func(ctx context.Context, in string) (string, error) {
+			select {
+			case <-time.After(time.Hour):
+			case <-ctx.Done():
+			}
+			return in, ctx.Err()
+		})
+		flow := named(t, "flow", func(in text) text {
+			return reins.Race(in, "race",
+				func(in text) text { return through(paid(in, "pay", reins.Match[string]{}), slow) },
+				func(in text) text { return through(reins.Sleep(in, "limit", time.Minute), h.fn("late")) })
+		})
+		p := h.boot(flow)
+		p.send("in", "early")
+		time.Sleep(24 * time.Hour)
+		wantDone(t, launch(p, flow, "in"), "done", "in>late")
+	})
 }

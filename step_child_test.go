@@ -263,3 +263,93 @@ func TestARuleDoesNotTakeAChildsNegativeOutcomeForSuccess(t *testing.T) {
 	}, reins.OnlyAfter("ship", "flow"))
 	contains(t, fmt.Sprint(err), "can end on a negative outcome")
 }
+
+func TestRetryingAParentRepeatsNoEffectOfACancelledChild(t *testing.T) {
+	for name, wire := range map[string]func(*testing.T, *host, text) text{
+		"made by its own child": func(t *testing.T, h *host, in text) text {
+			t.Helper()
+			return child(in, named(t, "grandchild", func(in text) text { return gate(through(in, h.once("charge")), "ok") }), reins.ChildOptions{})
+		},
+		"that failed with no definite answer": func(_ *testing.T, h *host, in text) text {
+			ok, failed := reins.Try(in, reins.Idempotent("charge", h.failFirst(9, errBoom)).Retry(reins.Retry{Attempts: 1}))
+			return gate(reins.Merge(ok, reins.Derive(failed, func(reins.Failure[string]) (string, error) { return "", nil })), "ok")
+		},
+	} {
+		bubbles(t, name, func(t *testing.T, h *host) {
+			kid := named(t, "kid", func(in text) text { return wire(t, h, in) })
+			p := h.boot(parentOf(t, kid, reins.ChildOptions{}))
+			must(p.Cancel(t.Context(), launch(p, parentOf(t, kid, reins.ChildOptions{}), "in").Children[0], ana))(t)
+			wantStopped(t, p.get(), reins.Failed, reins.ErrChildCancelled)
+			wantStopped(t, must(p.Retry(t.Context(), runID, ana))(t), reins.Failed, reins.ErrChildCancelled)
+			h.wantLog("charge")
+		})
+	}
+}
+
+func TestResumeAdvancesAChildThatACrashLeftUnstarted(t *testing.T) {
+	for writes, crashed := 1, true; crashed; writes++ {
+		bubble(t, func(t *testing.T, h *host) {
+			flow := parentOf(t, named(t, "kid", func(in text) text { return through(in, h.fn("work")) }), reins.ChildOptions{})
+			p := h.boot(flow)
+			p.store.around = func(number int, write func() error) error {
+				if number == writes {
+					defer p.kill()
+				}
+				return write()
+			}
+			_, err := flow.Run(t.Context(), p.Engine, "in", &reins.RunOptions{ID: runID})
+			crashed = err != nil
+			p.kill()
+			wantDone(t, h.boot(flow).resume(), "done", "in>work")
+		})
+	}
+}
+
+func TestARetriedChildMayOutlastItsParentsLiveValue(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		kid := named(t, "kid", func(in text) text {
+			return gate(through(in, reins.Func("flaky", h.failFirst(1, reins.Permanent(errBoom)))), "ok")
+		})
+		flow := named(t, "flow", func(in text) text {
+			return child(through(in, h.fn("quote").Live(time.Minute)), kid, reins.ChildOptions{})
+		})
+		p := h.boot(flow)
+		wantStatus(t, launch(p, flow, "in"), reins.Failed)
+		retried := must(p.Retry(t.Context(), runID, ana))(t)
+		time.Sleep(time.Hour)
+		p.approve(request(t, p.info(retried.Children[0])))
+		wantDone(t, p.get(), "done", "in>quote>flaky")
+	})
+}
+
+// A hookedStore calls a function once, when a run's signals are next read.
+type hookedStore struct {
+	journal.Store
+	run  *string
+	hook func()
+}
+
+func (s hookedStore) Signals(ctx context.Context, run string) ([]journal.Signal, error) {
+	if run != "" && run == *s.run {
+		*s.run = ""
+		s.hook()
+	}
+	return s.Store.Signals(ctx, run)
+}
+
+func TestAParentSeesItsChildsEndWhileAnotherCallIsAboutToReadTheChild(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		kid := named(t, "kid", func(in text) text { return gate(in, "ok") })
+		flow := parentOf(t, kid, reins.ChildOptions{})
+		id := h.run(flow).Children[0]
+		other, connect := h.boot(kid), h.connect
+		approval := request(t, other.info(id))
+		h.connect = func() journal.Store {
+			return hookedStore{Store: connect(), run: &id, hook: func() {
+				other.approve(approval)
+				equal(t, "the parent's turn", h.latest.advance(t.Context(), runID), nil)
+			}}
+		}
+		wantDone(t, h.boot(flow).resume(), "done", "in")
+	})
+}

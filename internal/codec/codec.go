@@ -208,8 +208,43 @@ func difference(path string, stored, now any, placed bool) error {
 
 // SameContent reports whether two JSON values hold the same texts, numbers and truth values,
 // whatever their fields are named and however they are nested. Zero values do not count.
+// A field that both have must keep its value, so two fields cannot trade theirs.
 func SameContent(a, b []byte) bool {
-	return bytes.Equal(a, b) || slices.Equal(sortedItems(leaves(nil, tree(a))), sortedItems(leaves(nil, tree(b))))
+	if bytes.Equal(a, b) {
+		return true
+	}
+	was, is := tree(a), tree(b)
+	return slices.Equal(sortedItems(leaves(nil, was)), sortedItems(leaves(nil, is))) && keepsPlaces(was, is)
+}
+
+// keepsPlaces reports whether two trees agree wherever both have a single value.
+func keepsPlaces(was, is any) bool {
+	switch was := was.(type) {
+	case map[string]any:
+		is, _ := is.(map[string]any)
+		for name, value := range is {
+			if old, ok := was[name]; ok && !keepsPlaces(old, value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		is, _ := is.([]any)
+		if slices.Equal(sortedItems(was), sortedItems(is)) {
+			return true // This is a set that encodes itself in no fixed order.
+		}
+		for i := range min(len(was), len(is)) {
+			if !keepsPlaces(was[i], is[i]) {
+				return false
+			}
+		}
+		return true
+	}
+	switch is.(type) {
+	case map[string]any, []any:
+		return true
+	}
+	return was == is || blank(was) && blank(is)
 }
 
 func leaves(found []any, v any) []any {
