@@ -22,6 +22,8 @@ type standing struct {
 	name    *heldName // It is the run's unique name, if its journal has one.
 	state   []byte    // It is the latest that the run has published.
 
+	valueBytes int64 // It is the size of all the facts' values.
+
 	hasEffects     bool // An effect has started.
 	hasUsedMailbox bool
 	renewing       bool // The run has committed itself to a successor.
@@ -35,7 +37,6 @@ type folded struct {
 	pending  openset.Set[Pending] // They are keyed by id.
 	waits    openset.Set[Awaited] // They are keyed by address.
 	children openset.Set[string]  // They are keyed by their steps' addresses.
-	size     int64                // It estimates the bytes that all this and the resting run take.
 	resting  *run                 // It is the run as this engine last paused it, or nil.
 }
 
@@ -46,9 +47,12 @@ func newFolded(run string) folded {
 // factSize is about what a fact, and the work that it is about, take beside their values.
 const factSize = 1500
 
+// size estimates the bytes that the fold and its resting run take.
+func (h *folded) size() int64 { return factSize*int64(h.info.Events) + 2*h.valueBytes }
+
 func (h *fold) add(f fact) {
 	in, d := &h.info, f.detail
-	h.size += factSize + 2*int64(len(f.data()))
+	h.valueBytes += int64(len(f.data()))
 	if f.kind == shapeStored {
 		in.Shape, in.Source = f.data(), d.Source
 		return

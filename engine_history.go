@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/reins/reins/internal/inflight"
 	"github.com/reins/reins/journal"
 )
 
@@ -17,6 +18,7 @@ import (
 const (
 	recentSize   = 64 << 20 // It bounds, roughly, the bytes that are kept.
 	recentEvents = 64       // A shorter run is read again about as fast as it is claimed.
+	recentValues = 8 << 20  // A run with more bytes of values is read under the memory budget each time.
 )
 
 // A history is one call's view of a run's journal. It stays as it is until the call has
@@ -26,9 +28,10 @@ type history struct {
 	reader  journal.Reader // It is for the run's row and signals. The fold has the one that reads on.
 	resumed bool           // It was read for [Engine.Resume], which stands for a person's wish.
 
-	engine *Engine
-	fold   *fold
-	reused bool // The fold was read by an earlier call, and this one has yet to check it.
+	engine  *Engine
+	fold    *fold
+	reused  bool  // The fold was read by an earlier call, and this one has yet to check it.
+	charged int64 // The call's memory hold covers this many bytes of the fold's values.
 }
 
 // history returns a history that has read nothing, and will read and check every record.
@@ -47,7 +50,11 @@ func (e *Engine) sharedHistory(ctx context.Context, run string) (*history, error
 		return nil, err
 	}
 	h := &history{engine: e}
-	h.share(run)
+	h.fold, h.reused = e.recent.Get(run)
+	if !h.reused {
+		h.fold = newFold(run)
+		h.fold.keepsFacts, h.fold.mayShare = true, true
+	}
 	return h, h.open(ctx)
 }
 
@@ -60,41 +67,34 @@ func (e *Engine) fullHistory(ctx context.Context, run string) (*history, error) 
 	return h, h.catchUp(ctx)
 }
 
-func (h *history) share(run string) {
-	h.fold, h.reused = h.engine.recent.Get(run, func() *fold {
-		f := newFold(run)
-		f.keepsFacts, f.shared = true, true
-		return f
-	})
-}
-
 func (h *history) open(ctx context.Context) error {
-	return h.withFold(ctx, func(*fold) error { return nil })
+	return h.withFold(ctx, func(context.Context, *fold) error { return nil })
 }
 
 // withFold calls use with the fold locked and ready to read, and then takes in where it stands.
-func (h *history) withFold(ctx context.Context, use func(*fold) error) error {
+func (h *history) withFold(ctx context.Context, use func(context.Context, *fold) error) error {
 	f := h.fold
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if h.reused && f.info.Events == 0 {
-		// A reader's first read goes as far as the run had got when it was opened, which was before this call.
-		f.reader = nil
+	if f.shared { // To wait for memory under the lock could keep a call that holds some from freeing it.
+		ctx = inflight.With(ctx, nil)
 	}
-	err := f.prepare(ctx, h.engine.journal)
-	if err == nil {
-		err = use(f)
-		h.standing, h.reader = f.standing, *f.reader
-		h.account = f.account.clone()
-	}
-	if !f.shared {
+	if err := f.prepare(ctx, h.engine.journal); err != nil {
+		h.engine.recent.Remove(f.info.Run, f)
 		return err
 	}
-	isShort := f.info.Events > 0 && f.info.Events < recentEvents
-	if f.reader == nil || f.spoiled || isShort || f.info.Status.Ended() {
+	err := use(ctx, f)
+	h.standing, h.reader = f.standing, *f.reader
+	h.account = f.account.clone()
+	if !f.shared { // The reader has charged for what it read.
+		h.charged = f.valueBytes
+	}
+	switch {
+	case f.mayShare && !f.spoiled && f.info.Events >= recentEvents && f.valueBytes <= recentValues && !f.info.Status.Ended():
+		f.shared = true
+		h.engine.recent.Keep(f.info.Run, f, f.size())
+	case f.shared:
 		h.engine.recent.Remove(f.info.Run, f)
-	} else {
-		h.engine.recent.Resize(f.info.Run, f, f.size)
 	}
 	return err
 }
@@ -108,7 +108,7 @@ func (h *history) catchUp(ctx context.Context) error {
 func (h *history) catchUpAnd(ctx context.Context, look func(*fold)) error {
 	reused := h.reused
 	h.reused = false
-	read := func(f *fold) error {
+	read := func(ctx context.Context, f *fold) error {
 		before := f.reader.Run().Seq
 		err := f.take(f.reader.Entries(ctx))
 		if row := f.reader.Run(); reused && (row.Erased() || row.Seq < before) {
@@ -124,14 +124,19 @@ func (h *history) catchUpAnd(ctx context.Context, look func(*fold)) error {
 		reused = false
 		err = h.withFold(ctx, read)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	uncharged := h.valueBytes - h.charged
+	h.charged = h.valueBytes
+	return inflight.Of(ctx).Take(ctx, inflight.ReadCost*uncharged)
 }
 
 var errOutdated = errors.New("the run has been erased or restored since it was read")
 
 // claim takes ownership of the run, and catches up.
 func (h *history) claim(ctx context.Context) (w *journal.Writer, err error) {
-	err = h.withFold(ctx, func(f *fold) (err error) {
+	err = h.withFold(ctx, func(ctx context.Context, f *fold) (err error) {
 		w, err = f.reader.Claim(ctx, f.take)
 		return err
 	})
@@ -221,10 +226,11 @@ func stillOpen(requests []Pending, signals []journal.Signal) []Pending {
 
 // A fold reads a run's journal, and keeps what follows from it.
 type fold struct {
-	mu      sync.Mutex // It guards all the rest.
-	reader  *journal.Reader
-	spoiled bool // A read has failed part of the way, so the next starts over.
-	shared  bool // It came from the engine's recent ones.
+	mu       sync.Mutex // It guards all the rest.
+	reader   *journal.Reader
+	spoiled  bool // A read has failed part of the way, so the next starts over.
+	shared   bool // It has been among the engine's recent ones, so other calls may have it.
+	mayShare bool
 
 	keepsFacts bool          // A replay needs the facts, and no other reader does.
 	usage      journal.Tally // It is nil unless a reader wants it.

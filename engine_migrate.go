@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -28,7 +29,7 @@ type Migration struct {
 	// Model is the model that the run goes on with. An engine's [Config.Restore] is asked
 	// for it by name. Nil keeps the run's model.
 	Model model.Model
-	// Rebind names the bindings that may have another value, such as the address of that model.
+	// Rebind names the bindings that may be changed, added or dropped, such as the address of that model.
 	Rebind []string
 	// AcceptSetup accepts the model, bindings and prompt policy that the engine now gives
 	// the run, as [ResolveRetry] does for one that is parked as [ErrSetupChanged].
@@ -205,7 +206,6 @@ func (r *run) takeOver(h *history, unfit error) error {
 type migrationPlan struct {
 	Migrated
 	fact  fact
-	flow  *flowDef
 	check *historyCheck
 }
 
@@ -262,8 +262,11 @@ func (e *Engine) planMigrationTo(ctx context.Context, h *history, to *flowDef, m
 			return plan, err
 		}
 	}
+	if h.renewing && (!r.machine.Finished() || !r.renews()) { // Its successor may have begun.
+		return plan, errors.New("it has begun to renew itself, and the new flow would first do more")
+	}
 	check.stored.Root = target.root
-	plan.flow, plan.check, plan.To = r.flow, check, r.flow.version
+	plan.check, plan.To = check, r.flow.version
 	plan.Changes = append(plan.Changes, slices.Concat(flowChanges, changes, check.changes())...)
 	plan.fact = fact{kind: RunMigrated, name: was.Flow, detail: &detail{
 		Detail: Detail{
@@ -281,10 +284,8 @@ func (e *Engine) migrationTarget(h *history, to *flowDef, m Migration) (*Info, e
 	switch {
 	case target.Status.Ended():
 		return nil, fmt.Errorf("it is %s: %w", target.Status, journal.ErrFinished)
-	case h.renewing:
-		return nil, errors.New("it is renewing itself; resume it, and migrate the run that it goes on as")
 	case isRestored(target.Err) || isCrashLoop(target.Err):
-		return nil, fmt.Errorf("it is parked as %s, which a person must resolve first", target.Err.Code)
+		return nil, fmt.Errorf("it is parked as %s, which a person must resolve first", string(target.Err.Code))
 	}
 	if m.Model != nil {
 		target.Model = m.Model.Name()
@@ -310,8 +311,8 @@ func (e *Engine) migrationTarget(h *history, to *flowDef, m Migration) (*Info, e
 }
 
 // acceptSetup gives a run that is set up for its new flow the migration's model, and
-// returns how its setup differs from the recorded one. A new version may add or drop a
-// binding, or begin or cease to use a model. Anything else must be asked for.
+// returns how its setup differs from the recorded one. A new version may begin or
+// cease to use a model. Anything else must be asked for.
 func (r *run) acceptSetup(h *history, m Migration) (changes []string, _ error) {
 	was := h.info
 	if m.Model != nil && r.engine.restore == nil {
@@ -333,14 +334,15 @@ func (r *run) acceptSetup(h *history, m Migration) (changes []string, _ error) {
 	return changes, nil
 }
 
-// rebinds reports whether any of the recorded bindings, but those that may, now has another value.
+// rebinds reports whether any binding, but those that may, has been changed, added or
+// dropped. Each of those can send an approved effect somewhere else.
 func (r *run) rebinds(recorded map[string]string, may []string) bool {
-	for name, was := range recorded {
-		if is, ok := r.bindings[name]; ok && is != was && !slices.Contains(may, name) {
-			return true
-		}
+	was, is := maps.Clone(recorded), maps.Clone(r.bindings)
+	for _, name := range may {
+		delete(was, name)
+		delete(is, name)
 	}
-	return false
+	return !maps.Equal(was, is)
 }
 
 // changesFrom lists, in words, how the flow differs from the one that a run is on.
@@ -366,7 +368,7 @@ func (r *run) recordMigration(plan migrationPlan) error {
 		return notMigratable(r.id, err)
 	}
 	r.record(plan.fact)
-	r.record(shapeFact(plan.flow, now()))
+	r.record(shapeFact(plan.check.run.flow, now()))
 	for _, o := range plan.check.stored.Reopened {
 		if o.Request != "" {
 			r.updateIndex(journal.Index{Withdraw: o.Request})

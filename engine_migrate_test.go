@@ -12,9 +12,9 @@ import (
 	"github.com/reins/reins/model"
 )
 
-func version(t testing.TB, n int, wire func(text) text, rules ...reins.Rule) *textFlow {
+func version(t testing.TB, n int, wire func(text) text) *textFlow {
 	t.Helper()
-	return must(reins.Build("flow", n, func(in text, end *ends) { end.Add("done", wire(in)) }, rules...))(t)
+	return must(reins.Build("flow", n, func(in text, end *ends) { end.Add("done", wire(in)) }))(t)
 }
 
 func (p *process) migrate(m reins.Migration) (reins.Migrated, error) {
@@ -22,8 +22,8 @@ func (p *process) migrate(m reins.Migration) (reins.Migrated, error) {
 	return p.Migrate(p.t.Context(), runID, m)
 }
 
-func approvalBy(w text, name string, a reins.Approval) text {
-	approved, refused, expired := reins.Approve(w, name, a)
+func approvalBy(w text, a reins.Approval) text {
+	approved, refused, expired := reins.Approve(w, "ok", a)
 	return reins.Merge(approved, refused, expired)
 }
 
@@ -77,19 +77,19 @@ func TestNoRunSlipsPastANewGate(t *testing.T) {
 			func(in text) text { return nap(routed(in, always)) }, `would have taken "large"`,
 		},
 		"another role": {
-			func(in text) text { return nap(approvalBy(in, "ok", lead)) },
-			func(in text) text { return nap(approvalBy(in, "ok", reins.Approval{Role: "cfo"})) }, `the role "cfo"`,
+			func(in text) text { return nap(approvalBy(in, lead)) },
+			func(in text) text { return nap(approvalBy(in, reins.Approval{Role: "cfo"})) }, `the role "cfo"`,
 		},
 		"more people": {
-			func(in text) text { return nap(approvalBy(in, "ok", lead)) },
+			func(in text) text { return nap(approvalBy(in, lead)) },
 			func(in text) text {
-				return nap(approvalBy(in, "ok", reins.Approval{Role: "lead", Need: reins.Need{People: 2}}))
+				return nap(approvalBy(in, reins.Approval{Role: "lead", Need: reins.Need{People: 2}}))
 			}, "too few people",
 		},
 		"other evidence": {
-			func(in text) text { return nap(approvalBy(in, "ok", lead)) },
+			func(in text) text { return nap(approvalBy(in, lead)) },
 			func(in text) text {
-				return nap(approvalBy(reins.Derive(in, func(s string) (string, error) { return s + " and more", nil }), "ok", lead))
+				return nap(approvalBy(reins.Derive(in, func(s string) (string, error) { return s + " and more", nil }), lead))
 			}, "other content",
 		},
 		"a step that is gone": {func(in text) text { return nap(through(in, pure("a", itself))) }, nap, "no such step"},
@@ -148,7 +148,7 @@ func TestAChangedRequestOrWaitIsOpenedAgainWithItsDeadline(t *testing.T) {
 	bubble(t, func(t *testing.T, h *host) {
 		wire := func(role string) func(text) text {
 			return func(in text) text {
-				return both(approvalBy(in, "ok", reins.Approval{Role: role}), paid(in, "pay", reins.Match[string]{Key: func(string) string { return role }}))
+				return both(approvalBy(in, reins.Approval{Role: role}), paid(in, "pay", reins.Match[string]{Key: func(string) string { return role }}))
 			}
 		}
 		before := h.run(version(t, 1, wire("lead")))
@@ -322,5 +322,30 @@ func TestARetriedEffectKeepsItsInputThroughAMigration(t *testing.T) {
 		v2 := charging(2, "-2")
 		must(h.boot(v2).migrate(reins.Migration{To: v2}))(t)
 		h.wantLog("in-1 in-1 reconcile in-1 reconcile in-1")
+	})
+}
+
+func TestATakeoverDoesNotAcceptANewDestination(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		id := request(t, h.run(version(t, 1, func(in text) text { return gate(in, "ok") })))
+		v2 := version(t, 2, func(in text) text { return through(gate(in, "ok"), h.once("deploy")) }).Migrates()
+		p := h.bootWith(reins.Config{Flows: []reins.AnyFlow{v2}, Restore: func(context.Context, *reins.Info) (reins.Setup, error) {
+			return reins.Setup{Bindings: map[string]string{"target": "production"}}, nil
+		}})
+		wantStopped(t, p.approve(id), reins.Parked, reins.ErrFlowChanged, "target was not set and is now production")
+		h.wantLog("")
+		wantDone(t, must(p.migrate(reins.Migration{To: v2, AcceptSetup: true}))(t).Info, "done", "in>deploy")
+	})
+}
+
+func TestARunThatFailedUnderAnEarlierVersionIsRetriedUnderTheOneThatTakesOver(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		flaky := reins.Func("flaky", h.failFirst(1, errBoom))
+		wantStatus(t, h.run(version(t, 1, func(in text) text { return through(in, h.once("a"), flaky) })), reins.Failed)
+		gatedEarlier := version(t, 2, func(in text) text { return through(gate(in, "ok"), h.once("a"), flaky) }).Migrates()
+		wantErr(t, errOf(h.boot(gatedEarlier).Retry(t.Context(), runID, ana)), reins.ErrFlowChanged, `approval "ok"`)
+		p := h.boot(version(t, 3, func(in text) text { return through(in, h.once("a"), flaky, h.once("b")) }).Migrates())
+		wantDone(t, must(p.Retry(t.Context(), runID, ana))(t), "done", "in>a>flaky>b")
+		h.wantLog("a flaky flaky b")
 	})
 }

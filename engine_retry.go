@@ -145,6 +145,15 @@ func (e *Engine) planRetry(ctx context.Context, h *history, by *Decision) (*retr
 	if err == nil {
 		err = plan.run.recover(append(slices.Clip(h.facts), plan.fact))
 	}
+	if err != nil { // If a later version would take the retried run over, its next turn migrates it.
+		retried := *h
+		retried.facts, retried.info.Status = append(slices.Clip(h.facts), plan.fact), Running
+		var takeover migrationPlan
+		takeover, err = plan.run.planTakeover(&retried, err)
+		if err == nil {
+			plan.run = takeover.check.run
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("run %s cannot be retried: %w", id, err)
 	}

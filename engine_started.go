@@ -1,6 +1,7 @@
 package reins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -107,7 +108,7 @@ func (s *Started[Out]) Info(ctx context.Context) (*Info, error) {
 		return info, err
 	}
 	if s.history == nil || s.result.Existing || s.result.Status == "" || s.result.Status == Running {
-		return s.engine.Get(context.WithoutCancel(ctx), s.ID)
+		return s.engine.Get(context.WithoutCancel(ctx), cmp.Or(s.result.Run, s.ID)) // A renewal gives the result another id.
 	}
 	info := s.history.describe()
 	info.Status, info.Wake = s.result.Status, s.history.wake
@@ -279,7 +280,15 @@ func (s *continuation) info(ctx context.Context) (*Info, error) {
 	if s.worker != nil {
 		e = e.pinnedTo(s.worker)
 	}
-	h, err := e.fullHistory(context.WithoutCancel(ctx), s.run)
+	open := e.sharedHistory
+	if e.onlyFollows(ctx) { // Only a caller that may advance the run needs its facts.
+		open = e.history
+	}
+	reading := context.WithoutCancel(ctx)
+	h, err := open(reading, s.run)
+	if err == nil {
+		err = h.catchUp(reading)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -113,7 +113,7 @@ func TestASeriesGoesOnInFreshJournalsUnderItsFirstID(t *testing.T) {
 func TestRunAndAParentFollowASeriesToItsEnd(t *testing.T) {
 	withAndWithoutWorker(t, func(t *testing.T, h *host, boot func(...reins.AnyFlow) *process) {
 		series := monthly(t, "series", 3, func(in text) text { return through(in, h.fn("m")) })
-		flow := parentOf(t, series, reins.ChildOptions{})
+		flow := parentOf(t, series)
 		p := boot(flow, series)
 		equal(t, "output", must(series.Run(t.Context(), p.Engine, "in", nil))(t).Output, "in>m>m>m")
 		wantDone(t, launch(p, flow, "in"), "done", "in>m>m>m")

@@ -23,9 +23,9 @@ func child(w text, flow *textFlow, o reins.ChildOptions) text {
 	return reins.Derive(reins.Then(w, reins.Child(flow, o)), func(e reins.Ended[string]) (string, error) { return e.Output, nil })
 }
 
-func parentOf(t testing.TB, kid *textFlow, o reins.ChildOptions) *textFlow {
+func parentOf(t testing.TB, kid *textFlow) *textFlow {
 	t.Helper()
-	return named(t, "flow", func(in text) text { return child(in, kid, o) })
+	return named(t, "flow", func(in text) text { return child(in, kid, reins.ChildOptions{}) })
 }
 
 func (p *process) runsOf(flow string) []journal.Run {
@@ -56,7 +56,7 @@ func TestAParentGetsItsChildsResult(t *testing.T) {
 	withAndWithoutWorker(t, func(t *testing.T, h *host, boot func(...reins.AnyFlow) *process) {
 		grandchild := named(t, "grandchild", func(in text) text { return through(in, h.once("work")) })
 		kid := named(t, "kid", func(in text) text { return child(in, grandchild, reins.ChildOptions{}) })
-		flow := parentOf(t, kid, reins.ChildOptions{})
+		flow := parentOf(t, kid)
 		p := boot(flow)
 		res := must(flow.Run(t.Context(), p.Engine, "in", &reins.RunOptions{ID: runID, Centre: "sales", Requester: ana}))(t)
 		equal(t, "output", res.Output, "in>work")
@@ -68,7 +68,7 @@ func TestAParentGetsItsChildsResult(t *testing.T) {
 func TestAParentWaitsWhileItsChildWaitsForAPerson(t *testing.T) {
 	withAndWithoutWorker(t, func(t *testing.T, h *host, boot func(...reins.AnyFlow) *process) {
 		kid := named(t, "kid", func(in text) text { return through(gate(in, "ok"), h.once("work")) })
-		flow := parentOf(t, kid, reins.ChildOptions{})
+		flow := parentOf(t, kid)
 		p := boot(flow)
 		info := launch(p, flow, "in")
 		wantStatus(t, info, reins.Waiting)
@@ -81,7 +81,7 @@ func TestAParentWaitsWhileItsChildWaitsForAPerson(t *testing.T) {
 func TestWaitAndResumeAdvanceTheChildrenWithNoWorker(t *testing.T) {
 	bubble(t, func(t *testing.T, h *host) {
 		kid := named(t, "kid", func(in text) text { return reins.Sleep(reins.Sleep(in, "a", time.Minute), "b", time.Minute) })
-		flow := parentOf(t, kid, reins.ChildOptions{})
+		flow := parentOf(t, kid)
 		h.run(flow)
 		time.Sleep(time.Minute)
 		wantStatus(t, h.boot(flow).resume(), reins.Waiting)
@@ -195,7 +195,7 @@ func TestAFamilySpendsFromOneBudget(t *testing.T) {
 func TestAChildGetsTheSetupOfItsRoot(t *testing.T) {
 	bubble(t, func(t *testing.T, h *host) {
 		kid := named(t, "kid", func(in text) text { return gate(in, "ok") })
-		flow := parentOf(t, kid, reins.ChildOptions{})
+		flow := parentOf(t, kid)
 		config := reins.Config{Flows: []reins.AnyFlow{flow}, Restore: func(_ context.Context, run *reins.Info) (reins.Setup, error) {
 			equal(t, "the flow to restore", run.Flow, "flow")
 			return reins.Setup{Flows: []reins.AnyFlow{flow}, Bindings: run.Bindings}, nil
@@ -277,8 +277,8 @@ func TestRetryingAParentRepeatsNoEffectOfACancelledChild(t *testing.T) {
 	} {
 		bubbles(t, name, func(t *testing.T, h *host) {
 			kid := named(t, "kid", func(in text) text { return wire(t, h, in) })
-			p := h.boot(parentOf(t, kid, reins.ChildOptions{}))
-			must(p.Cancel(t.Context(), launch(p, parentOf(t, kid, reins.ChildOptions{}), "in").Children[0], ana))(t)
+			p := h.boot(parentOf(t, kid))
+			must(p.Cancel(t.Context(), launch(p, parentOf(t, kid), "in").Children[0], ana))(t)
 			wantStopped(t, p.get(), reins.Failed, reins.ErrChildCancelled)
 			wantStopped(t, must(p.Retry(t.Context(), runID, ana))(t), reins.Failed, reins.ErrChildCancelled)
 			h.wantLog("charge")
@@ -289,7 +289,7 @@ func TestRetryingAParentRepeatsNoEffectOfACancelledChild(t *testing.T) {
 func TestResumeAdvancesAChildThatACrashLeftUnstarted(t *testing.T) {
 	for writes, crashed := 1, true; crashed; writes++ {
 		bubble(t, func(t *testing.T, h *host) {
-			flow := parentOf(t, named(t, "kid", func(in text) text { return through(in, h.fn("work")) }), reins.ChildOptions{})
+			flow := parentOf(t, named(t, "kid", func(in text) text { return through(in, h.fn("work")) }))
 			p := h.boot(flow)
 			p.store.around = func(number int, write func() error) error {
 				if number == writes {
@@ -340,7 +340,7 @@ func (s hookedStore) Signals(ctx context.Context, run string) ([]journal.Signal,
 func TestAParentSeesItsChildsEndWhileAnotherCallIsAboutToReadTheChild(t *testing.T) {
 	bubble(t, func(t *testing.T, h *host) {
 		kid := named(t, "kid", func(in text) text { return gate(in, "ok") })
-		flow := parentOf(t, kid, reins.ChildOptions{})
+		flow := parentOf(t, kid)
 		id := h.run(flow).Children[0]
 		other, connect := h.boot(kid), h.connect
 		approval := request(t, other.info(id))

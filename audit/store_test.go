@@ -68,7 +68,7 @@ func TestEachTamperingWithEachRunIsNamed(t *testing.T) {
 func TestEachColumnIsCheckedOrKnownNotToBe(t *testing.T) {
 	s, _ := stocked(t)
 	image, anchor := s.image(t), s.anchor(t)
-	bookkeeping := []string{"unique_key", "epoch", "owner", "priority", "crashes", "blamed", "migrated"}
+	bookkeeping := []string{"unique_key", "epoch", "owner", "priority", "crashes", "blamed"}
 	for _, c := range []struct {
 		table, where, run string
 		unchecked         []string

@@ -152,7 +152,7 @@ func TestSupportTriageEndsAsTheGoFlowDoes(t *testing.T) {
 
 // The manual's excerpts lack only a name, an input and outcomes.
 func TestTheManualsFlowsLoad(t *testing.T) {
-	const head = "name: manual\ninput: {project: string, title: string, files: [string], path: string, customer: string, message: string, text: string, order: string}\n" +
+	const head = "name: manual\ninput: {project: string, title: string, files: [string], path: string, customer: string, customers: [string], message: string, text: string, order: string}\n" +
 		"secrets: {tracker: 'env:A', token: 'env:B', billing: 'env:C'}\n"
 	dir, loaded := t.TempDir(), 0
 	write := func(name, text string) string {
@@ -163,6 +163,9 @@ func TestTheManualsFlowsLoad(t *testing.T) {
 		return path
 	}
 	write("prompts/triage.prompt", "---\nname: manual/triage\nversion: 1\ndata: {Teams: list}\n---\nChoose among {{range .Teams}}{{.}} {{end}}\n")
+	write("collections.flow.yaml", "name: collections\ninput: {customer: string}\nsteps: [{name: ok, approve: finance, on: {refused: lost, expired: lost}}, end: paid]\n"+
+		"outcomes: {paid: {output: 1}, lost: {output: 0}}\n")
+	write("survey.flow.yaml", "name: survey\ninput: [string]\nsteps: [{name: count, set: '${size(input)}'}]\n")
 	for _, page := range manual.Pages(t, "..") {
 		if !strings.HasPrefix(page.Name, "yaml") {
 			continue

@@ -135,11 +135,7 @@ func (l *Launcher) launch(ctx context.Context, in kit.Input, o reins.RunOptions,
 	if res.Existing && res.Run == o.ID {
 		result.Note = WhyNoNewRun(in.Name, o.ID, &reins.Info{Run: res.Run})
 	}
-	if res.Run == started.ID {
-		result.Info, err = started.Info(context.WithoutCancel(ctx))
-	} else { // The run has renewed itself, and the result is that of the newest in its series.
-		result.Info, err = h.home.Get(context.WithoutCancel(ctx), res.Run)
-	}
+	result.Info, err = started.Info(context.WithoutCancel(ctx))
 	return result, err
 }
 

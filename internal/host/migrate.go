@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -53,7 +54,11 @@ func (m *Migrator) Migrate(ctx context.Context, id string) (reins.Migrated, erro
 	if err != nil {
 		return reins.Migrated{}, reins.Errorf(reins.ErrNotMigratable, "run %s cannot be migrated: %w", id, err)
 	}
-	return o.Migrate(context.WithValue(ctx, setupChangeKey{}, change), engine, id)
+	migrated, err := o.Migrate(context.WithValue(ctx, setupChangeKey{}, change), engine, id)
+	if errors.Is(err, reins.ErrSetupChanged) && !change.accepted {
+		err = fmt.Errorf("%w; put it back, or accept it with --accept-setup", err)
+	}
+	return migrated, err
 }
 
 // IsBehind reports whether a run's flow has a present version that is not the run's.
@@ -87,8 +92,9 @@ func (m *Migrator) prepare(ctx context.Context, run *reins.Info, migration *rein
 	change = setupChange{run: run.Run, accepted: migration.AcceptSetup, models: map[string]string{}}
 	if member.UsesModel && (m.Model != "" || run.Model == "") { // A run that has had no model gets that of a new run.
 		migration.Model, err = m.Host.chooseModel(conn, change.models)
-		migration.Rebind = slices.Collect(maps.Keys(change.models))
 	}
+	replacesMain := migration.Model != nil || !member.UsesModel
+	migration.Rebind = slices.AppendSeq(modelBindings(run.Bindings, conn.Bindings, replacesMain), maps.Keys(change.models))
 	if err != nil {
 		return change, err
 	}
@@ -198,22 +204,16 @@ func (c setupChange) apply(run *reins.Info) *reins.Info {
 	return &changed
 }
 
-// check refuses a migration that would take on changed settings unasked. The engine lets
-// a binding come or go, but that is also how a run moves from the outbox to a real server.
-func (c setupChange) check(recorded, present map[string]string) error {
-	if c.run == "" || c.accepted {
-		return nil
-	}
-	var changes []string
-	names := slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(recorded)), maps.Keys(present))))
-	for _, name := range slices.Compact(names) {
-		isOfModel := models.IsBinding(name) || strings.HasPrefix(name, bindStepModel)
-		if recorded[name] != present[name] && !isOfModel {
-			changes = append(changes, fmt.Sprintf("%s was %s and is now %s", name, cmp.Or(recorded[name], "not set"), cmp.Or(present[name], "not set")))
+// modelBindings names the bindings that change with a migration's models: those of a model
+// that it replaces or no longer uses, and those of the steps' models that come or go.
+func modelBindings(recorded, present map[string]string, replacesMain bool) (names []string) {
+	for _, bindings := range []map[string]string{recorded, present} {
+		for name := range bindings {
+			comesOrGoes := recorded[name] == "" || present[name] == ""
+			if strings.HasPrefix(name, bindStepModel) && comesOrGoes || replacesMain && models.IsBinding(name) {
+				names = append(names, name)
+			}
 		}
 	}
-	if changes == nil {
-		return nil
-	}
-	return fmt.Errorf("%s; put it back, or accept it with --accept-setup", strings.Join(changes, "; "))
+	return names
 }

@@ -45,9 +45,6 @@ func (h *Host) restore(ctx context.Context, run *reins.Info) (reins.Setup, error
 	if err == nil && !h.AcceptChanges {
 		_, err = h.controlsOf(run.Bindings)
 	}
-	if err == nil {
-		err = change.check(run.Bindings, conn.Bindings)
-	}
 	return setup, err
 }
 

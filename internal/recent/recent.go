@@ -28,24 +28,23 @@ func New[V comparable](limit int64) *Cache[V] {
 	return &Cache[V]{limit: limit, byName: map[string]*list.Element{}}
 }
 
-// Get returns the value of a name, and whether it was there before. If it was not, the
-// cache takes the one that fresh makes, with no size.
-func (c *Cache[V]) Get(name string, fresh func() V) (value V, found bool) {
+// Get returns the value of a name, if there is one.
+func (c *Cache[V]) Get(name string) (value V, found bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if el := c.byName[name]; el != nil {
-		c.order.MoveToFront(el)
 		return el.Value.(*entry[V]).value, true
 	}
-	value = fresh()
-	c.byName[name] = c.order.PushBack(&entry[V]{name: name, value: value})
 	return value, false
 }
 
-// Resize sets the size of a value, if the cache still has it, and counts as a use.
-func (c *Cache[V]) Resize(name string, value V, size int64) {
+// Keep notes the use of a value and its present size. It does nothing if the name has another value.
+func (c *Cache[V]) Keep(name string, value V, size int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.byName[name] == nil {
+		c.byName[name] = c.order.PushFront(&entry[V]{name: name, value: value})
+	}
 	el := c.find(name, value)
 	if el == nil {
 		return
