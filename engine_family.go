@@ -272,25 +272,51 @@ type followUps struct {
 	engine *Engine
 	room   chan struct{} // It holds a token for each turn in progress.
 	done   sync.WaitGroup
+
+	mu sync.Mutex
+	// again has the runs that are being advanced, and whether each has been woken since. So
+	// a parent whose children end together is looked at once for them all.
+	again map[string]bool
 }
 
 // followUpsAtOnce is as many runs as a worker gives each flow by default.
 const followUpsAtOnce = 256
 
 func newFollowUps(ctx context.Context, e *Engine) *followUps {
-	g := &followUps{ctx: ctx, engine: e.plain(), room: make(chan struct{}, followUpsAtOnce)}
+	g := &followUps{ctx: ctx, engine: e.plain(), room: make(chan struct{}, followUpsAtOnce), again: map[string]bool{}}
 	g.engine.options, g.engine.followUps = sibling.Options{Sweep: e.options.Sweep}, g
 	return g
 }
 
 func (g *followUps) add(run string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_, isAdvancing := g.again[run]
+	g.again[run] = true
+	if isAdvancing {
+		return
+	}
 	g.done.Go(func() {
-		err := panics.Catch(g.engine.log, "run "+run, func() error { return g.advance(run) })
-		isExpected := err == nil || g.ctx.Err() != nil || errors.Is(err, ErrUnknownFlow) || errors.Is(err, journal.ErrClosed)
-		if !isExpected {
-			g.engine.log.Error("cannot advance run "+run, "error", err)
+		for g.takeWakeUp(run) {
+			err := panics.Catch(g.engine.log, "run "+run, func() error { return g.advance(run) })
+			isExpected := err == nil || g.ctx.Err() != nil || errors.Is(err, ErrUnknownFlow) || errors.Is(err, journal.ErrClosed)
+			if !isExpected {
+				g.engine.log.Error("cannot advance run "+run, "error", err)
+			}
 		}
 	})
+}
+
+// takeWakeUp reports whether a run has been woken since it was last asked, and forgets it if not.
+func (g *followUps) takeWakeUp(run string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.again[run] {
+		delete(g.again, run)
+		return false
+	}
+	g.again[run] = false
+	return true
 }
 
 func (g *followUps) advance(run string) error {

@@ -75,7 +75,7 @@ func TestEachColumnIsCheckedOrKnownNotToBe(t *testing.T) {
 	}{
 		{"runs", "id = 'done'", "done", bookkeeping},
 		{"runs", "id = 'waiting'", "waiting", bookkeeping},
-		{"runs", "id = 'erased'", "erased", bookkeeping},
+		{"runs", "id = 'erased'", "erased", append([]string{"migrated"}, bookkeeping...)},
 		{"runs", "id = 'held'", "held", bookkeeping},
 		{"runs", "id = 'running'", "running", append([]string{"updated", "wake"}, bookkeeping...)},
 		{"places", "place = (1<<32) + 2", "done", []string{"fingerprint"}},
