@@ -137,7 +137,7 @@ func (w *mailWorld) finish() *process {
 		}
 	}
 	for _, key := range []string{"a", "b"} {
-		for i := 0; p.launchAs(fmt.Sprint("sweep-", key, i), w.flows[4].(*textFlow), key).Status == reins.Done; i++ {
+		for i := 0; i < 100 && p.launchAs(fmt.Sprint("sweep-", key, i), w.flows[4].(*textFlow), key).Status == reins.Done; i++ {
 		}
 	}
 	return p
