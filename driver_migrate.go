@@ -318,12 +318,16 @@ func (c *historyCheck) oldNode(w *work) (*graph.Node, error) {
 	return old, nil
 }
 
-// checkCall refuses a history in which a step may have called a tool that now needs approval.
+// checkCall refuses a history in which a step may have called a tool that now needs approval,
+// or has asked for an approval that now needs other people.
 func (c *historyCheck) checkCall(w *work, old *graph.Node, f *fact) error {
-	kind, _ := graph.ParseKind(f.name)
+	if f.kind == RequestOpened {
+		return checkToolApproval(w.step().task.Node, *f)
+	}
 	if f.kind != CallStarted {
 		return nil
 	}
+	kind, _ := graph.ParseKind(f.name)
 	for _, tool := range w.step().task.Node.Tools {
 		wasFree := func(t graph.Tool) bool { return t.Name == tool.Name && !t.Gated && t.Kind == kind }
 		if tool.Gated && slices.ContainsFunc(old.Tools, wasFree) {
@@ -331,6 +335,19 @@ func (c *historyCheck) checkCall(w *work, old *graph.Node, f *fact) error {
 		}
 	}
 	return nil
+}
+
+func checkToolApproval(step *graph.Node, opened fact) (refusal error) {
+	for _, tool := range step.Tools { // Tools at several depths may have the name.
+		if tool.Name != opened.name || !tool.Gated {
+			continue
+		}
+		if !asksMore(tool.Gate.(*askDef), opened) {
+			return nil
+		}
+		refusal = errorf(ErrFlowChanged, "the run has asked for an approval of the tool %q, which now has another role or need", tool.Name)
+	}
+	return refusal
 }
 
 // redigest gives a request or an effect the digest of what the new flow has derived.

@@ -349,3 +349,18 @@ func TestARunThatFailedUnderAnEarlierVersionIsRetriedUnderTheOneThatTakesOver(t 
 		h.wantLog("a flaky flaky b")
 	})
 }
+
+func TestAToolsApprovalIsNotCarriedPastANewRole(t *testing.T) {
+	bubble(t, func(t *testing.T, h *host) {
+		needing := func(n int, role string) *textFlow {
+			refund := h.once("refund").NeedsApproval(reins.Approval{Role: role})
+			clerk := reins.Func("clerk", func(ctx context.Context, in string) (string, error) { return reins.Call(ctx, "refund", refund, in) })
+			return version(t, n, func(in text) text { return through(in, clerk.Tools(refund)) })
+		}
+		id := request(t, h.run(needing(1, "lead")))
+		stricter, same := needing(2, "cfo"), needing(3, "lead")
+		wantErr(t, errOf(h.boot(stricter).migrate(reins.Migration{To: stricter})), reins.ErrNotMigratable, "another role or need")
+		must(h.boot(same).migrate(reins.Migration{To: same}))(t)
+		wantDone(t, h.boot(same).approve(id), "done", "in>refund")
+	})
+}

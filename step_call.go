@@ -264,7 +264,8 @@ func (s Step[In, Out]) uses() []ModelUse { return s.defined().uses }
 
 // tools returns the step as a tool, and its own tools.
 func (s Step[In, Out]) tools() []graph.Tool {
-	return append([]graph.Tool{{Name: s.defined().name, Kind: s.defined().kind, Gated: s.defined().gate != nil}}, s.defined().tools...)
+	def := s.defined()
+	return append([]graph.Tool{{Name: def.name, Kind: def.kind, Gated: def.gate != nil, Gate: def.gate}}, def.tools...)
 }
 
 // Tools declares steps that this one may [Call], which makes them part of the

@@ -146,6 +146,7 @@ type Tool struct {
 	Name  string
 	Kind  Kind
 	Gated bool // Each call needs an approval.
+	Gate  any  // The engine keeps here who may give that.
 }
 
 // HasEffect reports whether the node, or one of its tools, changes the outside world.
