@@ -466,5 +466,5 @@ func (c *historyCheck) checkEvent(w *work, f *fact) error {
 	if err := checkSender(f.detail.Decision, f.name, def.role); err != nil {
 		return errorf(ErrFlowChanged, "the event that was taken here would not have counted in the new flow: %w", err)
 	}
-	return c.convertResult(f, def.payload, func(payload encoded) (encoded, error) { return def.accept([]byte(payload)) })
+	return c.convertResult(f, def.payload, def.accept)
 }

@@ -99,13 +99,12 @@ func (c *historyCheck) convertQueued(w *work, s journal.Signal) (*convertedEvent
 		return nil, err
 	}
 	opened, def := c.opened[w], codeOf(w.task.Node).wait
-	accept := func(payload encoded) (encoded, error) { return def.accept([]byte(payload)) }
 	payload := c.run.mailbox.payloadOf(w, m)
 	fitted := schema.Check(opened.detail.Schema, payload) == nil
-	_, misfit := def.accept(payload)
+	_, misfit := def.accept(encoded(payload))
 	if opened.showedOther || !fitted || misfit == nil { // An event with another key goes back to the store.
 		return nil, nil
 	}
-	converted, err := c.convertValue(StoredValue{Step: address.Path(w.address), Type: def.payload, JSON: payload}, accept)
+	converted, err := c.convertValue(StoredValue{Step: address.Path(w.address), Type: def.payload, JSON: payload}, def.accept)
 	return &convertedEvent{ID: m.ID, Payload: string(converted)}, err
 }

@@ -145,7 +145,7 @@ func (r *run) receiveEvent(w *work, s journal.Signal) {
 	f := fact{kind: EventReceived, address: w.address, name: m.Event, detail: &detail{Detail: Detail{Message: m.ID, Decision: &m.By}, Stored: s.Time}}
 	def := codeOf(w.task.Node).wait
 	m.Payload = r.mailbox.payloadOf(w, m)
-	payload, misfit := def.accept(m.Payload)
+	payload, misfit := def.accept(encoded(m.Payload))
 	refusal := checkSender(&m.By, m.Event, def.role)
 	if refusal == nil && misfit != nil {
 		fitOnce := !bytes.Equal(def.schema, opened.detail.Schema) && schema.Check(opened.detail.Schema, m.Payload) == nil

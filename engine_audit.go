@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 )
 
@@ -226,10 +227,6 @@ func (e *Engine) Usage(ctx context.Context, run string) ([]journal.Usage, error)
 	return h.fold.usage.Rows(journal.UsageFilter{}), err
 }
 
-// receiptKind is that of the acts which prove that a decision was queued. A queued
-// signal is in no hash chain, so nothing else would show that it was removed.
-const receiptKind = "decision"
-
 // A receipt identifies a signal. It outlasts the erasure of its run, so it names no person.
 type receipt struct {
 	Kind    journal.SignalKind `json:"kind"`
@@ -257,7 +254,7 @@ func (e *Engine) keepReceipt(ctx context.Context, h *history, sent journal.Signa
 	}
 	value, _ := json.Marshal(r) // It holds only texts and a time near now.
 	_, _ = e.Record(ctx, Act{
-		Kind: receiptKind, Name: "queued", Subject: h.info.Run, Value: value,
+		Kind: sibling.ReceiptKind, Name: "queued", Subject: h.info.Run, Value: value,
 		Summary: fmt.Sprintf("A decision (%s) was queued for run %s", sent.Kind, h.info.Run),
 	})
 }
@@ -265,7 +262,7 @@ func (e *Engine) keepReceipt(ctx context.Context, h *history, sent journal.Signa
 // checkReceipts fails if a decision that has a receipt is neither queued nor journaled.
 func (e *Engine) checkReceipts(ctx context.Context, run string) error {
 	var acts []Act
-	for act, err := range e.Acts(ctx, receiptKind, run) {
+	for act, err := range e.Acts(ctx, sibling.ReceiptKind, run) {
 		if err != nil {
 			return fmt.Errorf("run %s: the receipts of its decisions cannot be read: %w", run, err)
 		}

@@ -236,7 +236,7 @@ func admitMessage(m Message, waits []*waitDef) error {
 			forbidden = cmp.Or(forbidden, err)
 			continue
 		}
-		_, err := w.accept(m.Payload)
+		_, err := w.accept(encoded(m.Payload))
 		if err == nil {
 			return nil
 		}

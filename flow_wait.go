@@ -95,8 +95,9 @@ func Wait[T, E any](w Wire[T], name string, mailbox Mailbox[E], m Match[T]) (rec
 }
 
 // accept returns a payload as the journal keeps it, or says why it does not fit.
-func (d *waitDef) accept(payload json.RawMessage) (_ encoded, err error) {
+func (d *waitDef) accept(given encoded) (_ encoded, err error) {
 	defer recovered(&err)
+	payload := json.RawMessage(given)
 	if err := schema.Check(d.schema, payload); err != nil || d.payload == nil {
 		return nil, err
 	}

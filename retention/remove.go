@@ -14,18 +14,18 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reins/reins"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 )
 
 // removalSize is how many runs share a write and a proof. Other writers wait for that write.
 const removalSize = 250
 
-// The names of acts that are about a batch of runs, and the kind of a decision's receipt.
+// The names of acts that are about a batch of runs.
 const (
-	actPruned   = "pruned"
-	actSpared   = "spared"
-	actRemoved  = "removed"
-	receiptKind = "decision"
+	actPruned  = "pruned"
+	actSpared  = "spared"
+	actRemoved = "removed"
 )
 
 // Spent reports whether an act has no more use, because what it was about has been removed.
@@ -124,7 +124,7 @@ func (k *Keeper) withReceipts(ctx context.Context, row journal.ErasedRun) ([]jou
 	}
 	run.Keep = run.Keep || row.Named
 	runs := []journal.Removable{run}
-	for act, err := range k.engine.Acts(ctx, receiptKind, row.ID) {
+	for act, err := range k.engine.Acts(ctx, sibling.ReceiptKind, row.ID) {
 		var receipt journal.Removable
 		if err == nil {
 			receipt, err = k.journal.Removable(ctx, act.ID)

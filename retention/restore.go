@@ -107,7 +107,7 @@ func (c *carrying) run(ctx context.Context, was journal.Run) error {
 	}
 	is, err := c.journal.Store().Run(ctx, was.ID)
 	switch absent := errors.Is(err, journal.ErrNotFound); {
-	case absent && slices.Contains([]string{reins.ActFlow(receiptKind), reins.ActFlow(counter.Kind)}, was.Flow):
+	case absent && slices.Contains([]string{reins.ActFlow(sibling.ReceiptKind), reins.ActFlow(counter.Kind)}, was.Flow):
 		return nil // These vouch for a queued decision or a counter, which the backup does not have.
 	case absent && reins.IsAct(was):
 		c.acts = append(c.acts, was.ID)

@@ -24,8 +24,8 @@ func (s *Server) addMigrate(r registry) {
 		})
 }
 
-// OrderOf returns the order that a caller's migration stands for, without its flow, model and conversions.
-func OrderOf(asked api.Migration, by reins.Decision) bulk.Order {
+// orderOf returns the order that a caller's migration stands for, without its flow, model and conversions.
+func orderOf(asked api.Migration, by reins.Decision) bulk.Order {
 	return bulk.Order{
 		Action: bulk.Migrate, Selector: bulk.Selector{Runs: asked.Runs, Flow: asked.Flow, Code: asked.Code, Since: asked.Since},
 		Decision: by, Migration: reins.Migration{AcceptSetup: asked.AcceptSetup}, DryRun: asked.DryRun,
@@ -46,7 +46,7 @@ func (c Caller) migrate(ctx context.Context, asked api.Migration) (api.Migration
 	if !c.hasRole(reins.AdminRole) && (asked.Convert != "" || asked.Model != "") {
 		return api.Migrations{}, reins.Errorf(reins.ErrForbidden, "a conversion or a change of model needs the role admin, which %s does not have", c.name)
 	}
-	order := OrderOf(asked, c.decision(asked.Reason))
+	order := orderOf(asked, c.decision(asked.Reason))
 	migrator := s.config.Migrator
 	if migrator == nil {
 		migrator = s.defaultMigrator

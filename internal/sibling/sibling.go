@@ -12,6 +12,10 @@ import (
 // A Key opens reins.Internal. No other module can name the type or make one.
 type Key struct{ _ struct{} }
 
+// ReceiptKind is that of the acts which prove that a decision was queued. A queued
+// signal is in no hash chain, so nothing else would show that it was removed.
+const ReceiptKind = "decision"
+
 // Options change how the calls of an engine wait for their runs.
 type Options struct {
 	// OnStored is called once a decision, cancel, retry or resolution is on disk, before
