@@ -1,6 +1,10 @@
 LINT_VERSION := v2.12.2
 LINT := $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)
 
+# The linter's cache holds findings by absolute path. Shared with another checkout, it reports
+# those that a nolint comment excuses, because it cannot read the comment in that checkout's file.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
+
 # The modules beside the root keep the libraries that only they need out of its go.mod.
 MODULES := . ./e2e ./bench
 in-each-module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
