@@ -325,7 +325,7 @@ func (r *run) offspring(flow *flowDef, id string, input any, kin lineage) (_ *ru
 		if err != nil {
 			return nil, err
 		}
-		header.Key, header.ExpiredBy = e.uniqueKey(flow.name, unique), flow.expiredBy(next.created)
+		header.Key, header.ExpiredBy = e.uniqueKey(r.ctx, flow.name, unique), flow.expiredBy(next.created)
 	}
 	return next, next.createAs(header, opts)
 }

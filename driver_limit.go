@@ -64,7 +64,11 @@ func (r *run) newClaim(limit *limitDef, at rank) *claim {
 }
 
 func (r *run) placeName(limit *limitDef, key string) []byte {
-	return r.engine.journal.Digest(slices.Concat([]string{"limit"}, limit.scope, []string{key})...)
+	name := slices.Concat([]string{"limit"}, limit.scope, []string{key})
+	if !limit.keyed { // Such a limit protects something that all tenants share.
+		return r.engine.journal.Digest(name...)
+	}
+	return r.engine.journal.Name(r.ctx, name...)
 }
 
 func (r *run) rateName(c *claim) []byte { return r.engine.journal.Digest("rate", string(c.name)) }

@@ -271,6 +271,7 @@ func (r *run) unstoppable() context.Context { return context.WithoutCancel(r.ctx
 // index of usage and a reader of the journal both get their figures from it.
 type account struct {
 	Latency
+	tenant              string
 	flow, centre, model string
 	began, last         time.Time
 
@@ -291,7 +292,7 @@ func (a *account) add(f fact) *journal.Usage {
 	d := cmp.Or(f.detail, &noDetail)
 	if f.kind == RunStarted {
 		a.flow, a.centre, a.model = f.name, cmp.Or(d.Centre, f.name), d.Model
-		a.began, a.last = f.time, f.time
+		a.tenant, a.began, a.last = d.Tenant, f.time, f.time
 	}
 	if (f.kind == Resolved || f.kind == RunMigrated) && d.Model != "" {
 		a.model = d.Model
@@ -361,6 +362,6 @@ func (a *account) spend(f fact, s Spend) *journal.Usage {
 }
 
 func (a *account) usage(at time.Time, addr string, amounts journal.Amounts) *journal.Usage {
-	key := journal.UsageKey{Day: journal.DayOf(at), Centre: a.centre, Flow: a.flow, Step: address.WithoutIndexes(addr)}
+	key := journal.UsageKey{Day: journal.DayOf(at), Tenant: a.tenant, Centre: a.centre, Flow: a.flow, Step: address.WithoutIndexes(addr)}
 	return &journal.Usage{UsageKey: key, Amounts: amounts}
 }

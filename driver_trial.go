@@ -30,7 +30,7 @@ func (r *run) boxOf(opened fact) []byte {
 	if isIsolated(r.ctx) || r.trialDelivery(opened.address, opened.detail.Key) != nil {
 		return r.engine.journal.Digest("trial", r.id, opened.address)
 	}
-	return r.engine.eventBox(opened.name, opened.detail.Key)
+	return r.engine.eventBox(r.ctx, opened.name, opened.detail.Key)
 }
 
 // standInForEvent gives a wait that is about to be recorded what the run's trial has for it.

@@ -147,7 +147,7 @@ func (e *Engine) storedRun(ctx context.Context, h *history, w *journal.Writer) *
 
 // beginTurn gives a stored run what it needs from its history, short of a replay.
 func (r *run) beginTurn(ctx context.Context, e *Engine, h *history, w *journal.Writer) {
-	r.ctx, r.engine = ctx, e
+	r.ctx, r.engine = WithTenant(ctx, h.info.Tenant), e
 	r.attach(w)
 	r.tally.account, r.tally.events = h.account.clone(), h.info.Events
 	r.bindings = h.info.Bindings

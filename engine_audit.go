@@ -40,11 +40,16 @@ func ActFlow(kind string) string { return actPrefix + kind }
 // IsAct reports whether a row of [Engine.Runs] is an [Act].
 func IsAct(run journal.Run) bool { return strings.HasPrefix(run.Flow, actPrefix) }
 
-// Record stores an act, and returns it with its id and time.
-func (e *Engine) Record(ctx context.Context, a Act) (Act, error) { return e.recordAct(ctx, a, true) }
+// Record stores an act, and returns it with its id and time. The act is the
+// store's own, and belongs to no tenant.
+func (e *Engine) Record(ctx context.Context, a Act) (Act, error) {
+	return e.recordAct(WithTenant(ctx, ""), a, sibling.Filing{Again: true})
+}
 
-func (e *Engine) recordAct(ctx context.Context, a Act, again bool) (Act, error) {
-	if err := e.needJournal(); err != nil {
+// recordAct stores an act that belongs to the tenant of ctx.
+func (e *Engine) recordAct(ctx context.Context, a Act, filing sibling.Filing) (Act, error) {
+	tenant := TenantOf(ctx)
+	if err := cmp.Or(e.needJournal(), CheckTenant(tenant)); err != nil {
 		return a, err
 	}
 	if !validName(a.Kind) || !validName(a.Name) {
@@ -56,24 +61,28 @@ func (e *Engine) recordAct(ctx context.Context, a Act, again bool) (Act, error) 
 	if err != nil {
 		return a, err
 	}
-	header := journal.Header{ID: a.ID, Flow: ActFlow(a.Kind), Version: 1, Created: a.Time, Again: again}
+	header := journal.Header{
+		ID: a.ID, Tenant: tenant, Flow: ActFlow(a.Kind), Version: 1, Created: a.Time,
+		Again: filing.Again, Beside: filing.Beside, Groups: filing.Groups,
+	}
 	if a.Subject != "" {
-		header.Key = e.uniqueKey(header.Flow, a.Subject)
+		header.Key = e.uniqueKey(ctx, header.Flow, a.Subject)
 	}
 	w := e.journal.Create(header)
-	w.Add(fact{kind: RunStarted, time: a.Time, name: header.Flow, detail: &detail{Detail: Detail{Decision: &a.By}}}.entry(), journal.Index{})
+	w.Add(fact{kind: RunStarted, time: a.Time, name: header.Flow, detail: &detail{Detail: Detail{Tenant: tenant, Decision: &a.By}}}.entry(), journal.Index{})
 	w.Add(fact{kind: RunDone, time: a.Time, name: a.Name, value: value, detail: &detail{Detail: Detail{Summary: a.Summary}}}.entry(), journal.Index{})
 	_, err = w.Release(ctx, &journal.Summary{Status: Done, Outcome: a.Name, Updated: a.Time}, false, journal.ReleaseNow)
 	return a, err
 }
 
-// Acts yields the acts of a kind, newest first: those with a subject or, if that
+// Acts yields the store's own acts of a kind, newest first: those with a subject or, if that
 // is empty, all. It ends at the first that cannot be read.
 func (e *Engine) Acts(ctx context.Context, kind, subject string) iter.Seq2[Act, error] {
+	ctx = WithTenant(ctx, "")
 	return func(yield func(Act, error) bool) {
 		f := journal.RunFilter{Flow: ActFlow(kind)}
 		if subject != "" && e.needJournal() == nil {
-			f.Key = string(e.uniqueKey(f.Flow, subject))
+			f.Key = string(e.uniqueKey(ctx, f.Flow, subject))
 		}
 		for row, err := range e.Runs(ctx, f) {
 			var a Act
@@ -91,6 +100,19 @@ func (e *Engine) Acts(ctx context.Context, kind, subject string) iter.Seq2[Act, 
 			}
 		}
 	}
+}
+
+// filedAct returns the row of the newest act of a kind that has a subject within the tenant
+// of ctx. The row has no ID if there is none, and may be that of an erased act.
+func (e *Engine) filedAct(ctx context.Context, kind, subject string) (journal.Run, error) {
+	if err := e.needJournal(); err != nil {
+		return journal.Run{}, err
+	}
+	rows, err := e.journal.Store().Runs(ctx, journal.RunFilter{Key: string(e.uniqueKey(ctx, ActFlow(kind), subject)), Limit: 1})
+	if len(rows) == 0 {
+		return journal.Run{}, err
+	}
+	return rows[0], nil
 }
 
 func (e *Engine) readAct(ctx context.Context, id string) (Act, error) {
@@ -152,7 +174,7 @@ func (e *Engine) adoptAct(ctx context.Context, from *Engine, id string) error {
 	}
 	var unique []byte
 	if a.Subject != "" {
-		unique = e.uniqueKey(actPrefix+a.Kind, a.Subject)
+		unique = e.uniqueKey(WithTenant(ctx, ""), actPrefix+a.Kind, a.Subject)
 	}
 	return e.journal.Adopt(ctx, from.journal, id, unique)
 }

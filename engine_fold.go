@@ -84,6 +84,7 @@ func (h *folded) addToRun(f fact) {
 	case RunStarted:
 		in.Input, in.Model, in.Bindings = f.data(), d.Model, d.Bindings
 		in.Centre, in.Requester, in.Intercepted = h.account.centre, d.Decision, d.Intercepted
+		in.Tenant, in.Thread = d.Tenant, d.Thread
 		h.prompts, h.name = d.Prompts, d.Unique
 		if d.Lineage != nil {
 			h.lineage = *d.Lineage

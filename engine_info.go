@@ -62,6 +62,9 @@ type Info struct {
 	// Waits are the events that it waits for, and Children the ids of the runs that it waits for.
 	Waits    []Awaited `json:"waits,omitempty"`
 	Children []string  `json:"children,omitempty"`
+	// Tenant is as in [WithTenant], and Thread as in [RunOptions].
+	Tenant string `json:"tenant,omitempty"`
+	Thread string `json:"thread,omitempty"`
 	// Parent is the run that started this one with [Child] or [Detach].
 	Parent string `json:"parent,omitempty"`
 	// First, Previous and Next link the runs of a series; see [Renew]. The first has only Next.
@@ -237,8 +240,8 @@ func (e *Engine) findPending(ctx context.Context, open map[string]*history, row 
 	return p, nil
 }
 
-func (e *Engine) uniqueKey(flow, unique string) []byte {
-	return e.journal.Digest("unique", flow, unique)
+func (e *Engine) uniqueKey(ctx context.Context, flow, unique string) []byte {
+	return e.journal.Name(ctx, "unique", flow, unique)
 }
 
 // Holders returns the runs of a flow that hold a [RunOptions.Unique] name, newest first.
@@ -248,7 +251,7 @@ func (e *Engine) Holders(ctx context.Context, flow, unique string) ([]*Info, err
 	if err := e.needJournal(); err != nil {
 		return nil, err
 	}
-	rows, err := e.journal.Store().Runs(ctx, journal.RunFilter{Key: string(e.uniqueKey(flow, unique))})
+	rows, err := e.journal.Store().Runs(ctx, journal.RunFilter{Key: string(e.uniqueKey(ctx, flow, unique))})
 	holders := make([]*Info, len(rows))
 	for i := 0; i < len(rows) && err == nil; i++ {
 		holders[i], err = e.Get(ctx, rows[i].ID)
@@ -264,7 +267,7 @@ func (e *Engine) erasedInfo(ctx context.Context, run string) (*Info, error) {
 	const gone = "its data has been erased"
 	row, err := e.journal.Store().Run(ctx, run)
 	info := &Info{
-		Run: run, Flow: row.Flow, Version: row.CurrentVersion(), Status: row.Status, Outcome: row.Outcome, Summary: gone, Erased: true,
+		Run: run, Tenant: row.Tenant, Flow: row.Flow, Version: row.CurrentVersion(), Status: row.Status, Outcome: row.Outcome, Summary: gone, Erased: true,
 		Steps: []string{}, Requests: []Pending{}, Created: row.Created, Updated: row.Updated,
 	}
 	if row.Status != Done {

@@ -129,11 +129,37 @@ func (hooks) IsReconciling(run *Info) bool { return run.isReconciling() }
 // RecordFirst is [Engine.Record], unless an act of that kind has the subject
 // already. Of concurrent callers, one is told that it was first.
 func (hooks) RecordFirst(ctx context.Context, e *Engine, a Act) (first bool, err error) {
-	_, err = e.recordAct(ctx, a, false)
+	_, err = e.recordAct(WithTenant(ctx, ""), a, sibling.Filing{})
 	if errors.As(err, new(*journal.ExistsError)) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// File is [Engine.Record] for data that belongs to the tenant of ctx, such as a memory. It
+// fails with a [journal.ExistsError] if the filing does not allow for an act that has the subject.
+func (hooks) File(ctx context.Context, e *Engine, a Act, f sibling.Filing) (Act, error) {
+	return e.recordAct(ctx, a, f)
+}
+
+// Filed returns the row of the newest act that File has stored with a kind and a subject, for
+// the tenant of ctx. The row has no ID if there is none, and may be that of an erased act.
+func (hooks) Filed(ctx context.Context, e *Engine, kind, subject string) (journal.Run, error) {
+	return e.filedAct(ctx, kind, subject)
+}
+
+// ReadAct returns the act that has an id.
+func (hooks) ReadAct(ctx context.Context, e *Engine, id string) (Act, error) {
+	return e.readAct(ctx, id)
+}
+
+// EngineOf returns the engine of the step that ctx belongs to. It is nil for a run that was given none.
+func (hooks) EngineOf(ctx context.Context) *Engine {
+	e := frameOf(ctx).work.run.engine
+	if e == nil {
+		return nil
+	}
+	return e.plain()
 }
 
 // AdoptAct copies an act, as it was sealed and signed, into a restored backup from

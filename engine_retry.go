@@ -161,7 +161,7 @@ func (e *Engine) planRetry(ctx context.Context, h *history, by *Decision) (*retr
 		// The message may quote the run's data, which not everyone who can retry it may see.
 		return nil, notRetryable(id, fmt.Sprintf("it would fail again with %s before any step could run", fromMachine(cause).Code))
 	}
-	plan.name, err = e.nameOf(h, plan.run.flow, setup)
+	plan.name, err = e.nameOf(ctx, h, plan.run.flow, setup)
 	return plan, err
 }
 
@@ -214,7 +214,7 @@ func (h *history) whyNoRetry() string {
 }
 
 // nameOf returns a run's unique name. If the journal does not have it, it is worked out from the input.
-func (e *Engine) nameOf(h *history, flow *flowDef, setup Setup) (heldName, error) {
+func (e *Engine) nameOf(ctx context.Context, h *history, flow *flowDef, setup Setup) (heldName, error) {
 	if name := h.facts[0].detail.Unique; name != nil {
 		return *name, nil
 	}
@@ -229,7 +229,7 @@ func (e *Engine) nameOf(h *history, flow *flowDef, setup Setup) (heldName, error
 	if unique == "" {
 		return heldName{}, nil
 	}
-	return heldName{Key: e.uniqueKey(flow.name, unique)}, nil
+	return heldName{Key: e.uniqueKey(WithTenant(ctx, h.info.Tenant), flow.name, unique)}, nil
 }
 
 func notRetryable(run, why string) error {

@@ -122,14 +122,16 @@ type sealedMessage struct {
 	By      Decision        `json:"by"`
 }
 
-func (e *Engine) eventBox(event, key string) []byte { return e.journal.Digest("event", event, key) }
+func (e *Engine) eventBox(ctx context.Context, event, key string) []byte {
+	return e.journal.Name(ctx, "event", event, key)
+}
 
 // sealMessage checks a message, and returns it as it is stored, with its id.
 func (e *Engine) sealMessage(ctx context.Context, m Message, flows []*flowDef) (_ journal.Message, id string, _ error) {
-	if err := m.check(); err != nil {
+	if err := cmp.Or(m.check(), CheckTenant(TenantOf(ctx))); err != nil {
 		return journal.Message{}, "", err
 	}
-	box := e.eventBox(m.Event, m.Key)
+	box := e.eventBox(ctx, m.Event, m.Key)
 	waits, err := e.waitsFor(ctx, m.Event, box, flows)
 	if err == nil {
 		err = admitMessage(m, waits)
@@ -144,7 +146,7 @@ func (e *Engine) sealMessage(ctx context.Context, m Message, flows []*flowDef) (
 		return journal.Message{}, "", err
 	}
 	return e.journal.SealMessage(journal.Message{
-		ID: e.journal.Digest("event id", m.Event, m.Key, id), Box: box, Time: at, Expires: at.Add(cmp.Or(m.Keep, defaultKeep)), Data: data,
+		ID: e.journal.Name(ctx, "event id", m.Event, m.Key, id), Box: box, Time: at, Expires: at.Add(cmp.Or(m.Keep, defaultKeep)), Data: data,
 	}), id, nil
 }
 

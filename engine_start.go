@@ -194,6 +194,9 @@ func newRun(ctx context.Context, e *Engine, flow *flowDef, input any, opts *RunO
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
+	if e.hasJournal() {
+		ctx = ownTenant(ctx)
+	}
 	r := &run{ctx: ctx, engine: e, flow: flow, id: opts.ID, created: now(), model: e.modelOr(opts.Model), input: input}
 	r.interceptor, r.budget.limit = interceptorOf(ctx), opts.Budget
 	if err := r.checkBudget(); err != nil {
@@ -235,9 +238,13 @@ func (r *run) noteOrigin(opts *RunOptions) error {
 	if opts.Centre != "" && !spelledWith(opts.Centre, 64, "-_.") {
 		return errorf(ErrInvalid, "the cost centre %q must be up to 64 letters, digits, dots, dashes and underscores", opts.Centre)
 	}
+	tenant := TenantOf(r.ctx)
+	if err := CheckTenant(tenant); err != nil {
+		return err
+	}
 	hasRequester := opts.Requester.By != "" || opts.Requester.Account != ""
-	if opts.Centre != "" || hasRequester || r.interceptor != nil {
-		r.origin = &detail{Detail: Detail{Centre: opts.Centre, Intercepted: r.interceptor != nil}}
+	if opts.Centre != "" || tenant != "" || hasRequester || r.interceptor != nil {
+		r.origin = &detail{Detail: Detail{Centre: opts.Centre, Tenant: tenant, Intercepted: r.interceptor != nil}}
 	}
 	if hasRequester {
 		r.origin.Decision = new(opts.Requester)
@@ -304,7 +311,7 @@ func (r *run) create(opts *RunOptions, unique string) error {
 	}
 	header := journal.Header{Again: opts.Again, Beside: opts.Beside, Portable: e.portable(flow.source)}
 	if unique != "" {
-		header.Key, header.ExpiredBy = e.uniqueKey(flow.name, unique), flow.expiredBy(r.created)
+		header.Key, header.ExpiredBy = e.uniqueKey(r.ctx, flow.name, unique), flow.expiredBy(r.created)
 	}
 	if opts.Message != nil {
 		sealed, _, err := e.sealMessage(r.ctx, *opts.Message, withDescendants(slices.Clip(e.runnable), flow))
@@ -323,6 +330,7 @@ func (r *run) createAs(header journal.Header, opts *RunOptions) error {
 		return err
 	}
 	header.ID, header.Flow, header.Version, header.Created, header.Priority = r.id, r.flow.name, r.flow.version, r.created, at.priority
+	header.Tenant = TenantOf(r.ctx)
 	r.attach(r.engine.journal.Create(header))
 	if header.Key != nil {
 		r.family.name = &heldName{Key: header.Key, Again: opts.Again || opts.Beside != ""}

@@ -220,6 +220,9 @@ func (r *run) goesOn(status Status) bool {
 func (r *run) joinExisting(exists *journal.ExistsError, w *Worker) (Result[any], *continuation, error) {
 	e := r.engine
 	h, err := e.fullHistory(r.ctx, exists.Run)
+	if isNotFound(err) && exists.Run == r.id { // The run is another tenant's.
+		err = errorf(ErrIDTaken, "the id %s is taken; choose another id", r.id)
+	}
 	if err != nil {
 		return Result[any]{}, nil, err
 	}

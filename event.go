@@ -16,7 +16,7 @@ type EventKind string
 
 // The kinds of event, and the fields that each sets beside its address.
 const (
-	RunStarted      EventKind = "run_started"       // Name of the flow, Model, Bindings, Budget, Centre, Decision of the requester, Parent, Previous; the value is the input
+	RunStarted      EventKind = "run_started"       // Name of the flow, Model, Bindings, Budget, Centre, Tenant, Thread, Decision of the requester, Parent, Previous; the value is the input
 	RunQueued       EventKind = "run_queued"        // its next step waits for a worker to have room
 	RunAdmitted     EventKind = "run_admitted"      // it has had its turn at the rate of its flow's [Limit]
 	RunWaiting      EventKind = "run_waiting"       // Until
@@ -100,6 +100,8 @@ type Detail struct {
 	Bindings map[string]string `json:"bindings,omitempty"`
 	Budget   *Budget           `json:"budget,omitempty"`
 	Centre   string            `json:"centre,omitempty"`
+	Tenant   string            `json:"tenant,omitempty"`
+	Thread   string            `json:"thread,omitempty"`  // It is the name of the thread that the run is a turn of.
 	Key      string            `json:"key,omitempty"`     // It is the key that an event must have.
 	Message  string            `json:"message,omitempty"` // It is an event's id.
 	Version  int               `json:"version,omitempty"`

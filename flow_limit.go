@@ -18,7 +18,7 @@ import (
 type Limit[In any] struct {
 	// Key says what the limit is counted by, such as a customer. Each key has its own
 	// queue. The function must do no I/O, and an empty key is an error. The store sees
-	// only a keyed digest. Nil means one queue for all.
+	// only a keyed digest. Each tenant has its own keys. Nil means one queue for all tenants.
 	Key func(In) string
 	// Concurrency is the most that are in progress for one key; 0 means no bound.
 	Concurrency int

@@ -43,7 +43,7 @@ func enlist(ctx context.Context, limit, size int, names []string) ([]journal.Mem
 	}
 	j, e := r.engine.journal, journal.Enlistment{Run: r.id, Time: now(), Limit: limit}
 	for _, name := range names {
-		e.Groups = append(e.Groups, j.Digest("group", r.flow.name, name)[:size])
+		e.Groups = append(e.Groups, j.Name(r.ctx, "group", r.flow.name, name)[:size])
 	}
 	var groups [][]journal.Member
 	err := j.WaitOut(r.ctx, func(ctx context.Context) (err error) {
@@ -98,7 +98,7 @@ func CancelPeer(ctx context.Context, run, reason string) error {
 	}
 	r := frameOf(ctx).work.run
 	// The other run must not inherit this one's step, stand-ins or callbacks.
-	clean, cancel := context.WithCancel(context.Background())
+	clean, cancel := context.WithCancel(WithTenant(context.Background(), TenantOf(r.ctx)))
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
 

@@ -37,6 +37,7 @@ type Summary struct {
 // A Run is a run's index row.
 type Run struct {
 	ID       string
+	Tenant   string // "" if it has none; the chain commits to it
 	Flow     string
 	Version  int // at its creation; the chain commits to it
 	Migrated int // the version that the run has since moved to, or 0

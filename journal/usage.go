@@ -16,6 +16,7 @@ type Usage struct {
 // no Step, the runs that ended with a latency in one band.
 type UsageKey struct {
 	Day                       time.Time // midnight UTC
+	Tenant                    string
 	Centre, Flow, Step, Model string
 	Band                      int
 }

@@ -17,6 +17,7 @@ const writeAttempts = 3
 // A Header describes a run that is about to be created.
 type Header struct {
 	ID      string
+	Tenant  string
 	Flow    string
 	Version int
 	Created time.Time

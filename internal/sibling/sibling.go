@@ -27,6 +27,14 @@ type Options struct {
 	Sweep bool
 }
 
+// A Filing says how an act is indexed. The fields are as in journal.Header, where the act's
+// subject gives the unique key.
+type Filing struct {
+	Again  bool
+	Beside string
+	Groups [][]byte
+}
+
 // A Member is one of the flows of a family: the flow at its root, or a child's.
 type Member struct {
 	Name      string
