@@ -55,8 +55,8 @@ func (e *Engine) recordAct(ctx context.Context, a Act, filing sibling.Filing) (A
 	if !validName(a.Kind) || !validName(a.Name) {
 		return a, errorf(ErrInvalid, "an act's kind and name must %s", nameRule)
 	}
-	a.Time = now()
-	a.ID = newRunID(a.Time)
+	a.Time = cmp.Or(filing.Created, now())
+	a.ID = cmp.Or(filing.ID, newRunID(a.Time))
 	value, err := encode(a)
 	if err != nil {
 		return a, err

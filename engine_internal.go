@@ -162,6 +162,17 @@ func (hooks) EngineOf(ctx context.Context) *Engine {
 	return e.plain()
 }
 
+// JournalOf returns an engine's journal, or fails with [ErrStoreRequired].
+func (hooks) JournalOf(e *Engine) (*journal.Journal, error) {
+	if err := e.needJournal(); err != nil {
+		return nil, err
+	}
+	return e.journal, nil
+}
+
+// IsIsolated reports whether ctx belongs to a trial run in a store that has real ones.
+func (hooks) IsIsolated(ctx context.Context) bool { return isIsolated(ctx) }
+
 // AdoptAct copies an act, as it was sealed and signed, into a restored backup from
 // the store that the backup replaces.
 func (hooks) AdoptAct(ctx context.Context, into, from *Engine, id string) error {

@@ -135,7 +135,7 @@ func (r *Run[Out]) checkNoStrays() error {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(r.Family, func(m *Member) bool { return m.Run == row.ID }) {
+		if !reins.IsAct(row) && !slices.ContainsFunc(r.Family, func(m *Member) bool { return m.Run == row.ID }) {
 			return fmt.Errorf("the store has a run of flow %q that is no part of the family", row.Flow)
 		}
 	}

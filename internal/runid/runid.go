@@ -24,6 +24,15 @@ func New(now time.Time) string {
 	return string(id[:])
 }
 
+// Derived returns an id that [New] could have made at a time, whose random bits are
+// the first of a digest. The same work can so be given the same id again.
+func Derived(at time.Time, digest []byte) string {
+	var raw [15]byte
+	binary.BigEndian.PutUint64(raw[:], uint64(at.UnixMilli())<<16)
+	copy(raw[6:], digest)
+	return Encoding.EncodeToString(raw[:])
+}
+
 // Time returns the time in an id, to the millisecond. It reports false if [New] cannot have made the id.
 func Time(id string) (time.Time, bool) {
 	if len(id) != length {

@@ -33,6 +33,9 @@ type Filing struct {
 	Again  bool
 	Beside string
 	Groups [][]byte
+	// ID and Created, if set, are the act's id and time. A repeat then finds the id taken.
+	ID      string
+	Created time.Time
 }
 
 // A Member is one of the flows of a family: the flow at its root, or a child's.
