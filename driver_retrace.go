@@ -36,6 +36,8 @@ func retrace(ctx context.Context, flows []AnyFlow, run journal.Header, entries [
 	if err != nil {
 		return err
 	}
+	run.Tenant = recorded.Tenant
+	ctx = WithTenant(ctx, run.Tenant)
 	e := newEngine(Config{Journal: journal.InMemory(), Flows: flows, Model: m})
 	start := fact{kind: RunStarted, time: run.Created, name: run.Flow, value: facts[0].value, detail: &noDetail}
 	r, scratch := e.retracing(ctx, flow, run), e.retracing(ctx, flow, run)
@@ -84,7 +86,7 @@ func factsToRetrace(run journal.Header, entries []journal.Entry) ([]fact, *Info,
 			facts[i], events = events[0], events[1:]
 		}
 	}
-	return facts, &Info{Flow: run.Flow, Version: folded.info.Version, Shape: folded.info.Shape}, nil
+	return facts, &Info{Tenant: folded.info.Tenant, Flow: run.Flow, Version: folded.info.Version, Shape: folded.info.Shape}, nil
 }
 
 func (e *Engine) retracing(ctx context.Context, flow *flowDef, h journal.Header) *run {

@@ -211,7 +211,7 @@ func (e *Engine) verify(ctx context.Context, h *history) error {
 		if err != nil && !isNotFound(err) {
 			return err
 		}
-		if row.Run != run || row.Name != p.Name || row.Role != p.Role || !row.Deadline.Equal(p.Deadline) {
+		if row.Run != run || row.Tenant != h.info.Tenant || row.Name != p.Name || row.Role != p.Role || !row.Deadline.Equal(p.Deadline) {
 			return fmt.Errorf("run %s: %w: the index row of request %s is missing or was altered", run, journal.ErrDamaged, id)
 		}
 		if row.State != journal.Pending {

@@ -51,6 +51,7 @@ func (e *Engine) sharedHistory(ctx context.Context, run string) (*history, error
 	}
 	h := &history{engine: e}
 	h.fold, h.reused = e.recent.Get(run)
+	h.reused = h.reused && h.fold.isWithin(ctx)
 	if !h.reused {
 		h.fold = newFold(run)
 		h.fold.keepsFacts, h.fold.mayShare = true, true
@@ -239,6 +240,15 @@ type fold struct {
 }
 
 func newFold(run string) *fold { return &fold{folded: newFolded(run)} }
+
+// isWithin reports whether a call under ctx may share the fold. One that may not
+// must ask the journal, which does not find the run.
+func (f *fold) isWithin(ctx context.Context) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	tenant, bounded := journal.TenantOf(ctx)
+	return !bounded || f.reader != nil && f.reader.Run().Tenant == tenant
+}
 
 // prepare gives the fold a reader, at the start of the run, unless it has one that can read on.
 func (f *fold) prepare(ctx context.Context, j *journal.Journal) (err error) {

@@ -193,7 +193,7 @@ func (e *Engine) Inbox(ctx context.Context, f journal.RequestFilter) iter.Seq2[P
 		if err := e.needJournal(); err != nil {
 			return nil, err
 		}
-		return e.journal.Store().Requests(ctx, journal.RequestFilter{Role: f.Role, After: after, Limit: limit})
+		return e.journal.Store().Requests(ctx, journal.RequestFilter{Bound: f.Bound, Role: f.Role, After: after, Limit: limit})
 	})
 	return func(yield func(Pending, error) bool) {
 		open, count := map[string]*history{}, 0 // The open runs have requests still to come.

@@ -101,8 +101,9 @@ func (e *Engine) NewWorker(o WorkOptions) (*Worker, error) {
 }
 
 // Run works until ctx ends, and then drains, as [Engine.Work] does. The runs that it
-// takes from the store get the values of ctx. It can be called once.
+// takes from the store get the values of ctx, and are those of all tenants. It can be called once.
 func (w *Worker) Run(ctx context.Context) {
+	ctx = journal.AllTenants(ctx)
 	if inflight.Of(ctx) == nil { // A server has its own budget.
 		ctx = inflight.New(inflight.DefaultSize).Offer(ctx)
 	}

@@ -99,6 +99,27 @@ func TestConversationIsContinuedOnlyByID(t *testing.T) {
 	})
 }
 
+func TestAnotherTenantsConversationIsNotContinued(t *testing.T) {
+	inLab(t, "", func(t *testing.T, l *lab) {
+		a := continuing()
+		a.Model = l.model("m", answer("A"), answer("B"))
+		flow := build(t, a.Step("agent"))
+		run := func(tenant, id, in string) error {
+			_, err := flow.Run(reins.WithTenant(t.Context(), tenant), l.engine(flow), in, &reins.RunOptions{ID: id})
+			return err
+		}
+		equal(t, "the first run's error", run("acme", "first", "secret"), nil)
+		for _, other := range []string{"globex", ""} {
+			if err := run(other, "of-"+other, "more@first"); err == nil || !strings.Contains(err.Error(), "not found") {
+				t.Errorf("the tenant %q got %v", other, err)
+			}
+		}
+		equal(t, "the requests sent", len(l.sent), 1)
+		equal(t, "its own tenant's error", run("acme", "second", "more@first"), nil)
+		equal(t, "its own tenant's prompt", outline(l.last()), "secret A more@first")
+	})
+}
+
 func TestContinuedConversationLosesItsOldestQuestionsFirst(t *testing.T) {
 	inLab(t, "", func(t *testing.T, l *lab) {
 		a := continuing()

@@ -39,6 +39,7 @@ func contentsOf(x *journal.Extract) Contents {
 // A Bundle describes a run that has been exported.
 type Bundle struct {
 	Run      string       `json:"run"`
+	Tenant   string       `json:"tenant,omitempty"`
 	Flow     string       `json:"flow"`
 	Status   reins.Status `json:"status"`
 	Outcome  string       `json:"outcome"`
@@ -106,7 +107,7 @@ func OpenBundle(ctx context.Context, data []byte, key *PublicKey) (*Bundle, erro
 	}
 	row := x.Run
 	return &Bundle{
-		Run: row.ID, Flow: row.Flow, Status: row.Status, Outcome: row.Outcome, Records: row.Seq,
+		Run: row.ID, Tenant: row.Tenant, Flow: row.Flow, Status: row.Status, Outcome: row.Outcome, Records: row.Seq,
 		Contents: contentsOf(x), Exported: s.time, Key: s.key, extract: x,
 	}, nil
 }

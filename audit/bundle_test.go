@@ -20,6 +20,26 @@ import (
 	"github.com/reins/reins/journal"
 )
 
+func TestABundleNamesItsRunsTenant(t *testing.T) {
+	s, ctx := newShop(t), t.Context()
+	s.start(journal.WithTenant(ctx, "acme"), "theirs")
+	for _, readable := range []bool{false, true} {
+		bundle := s.export(t, "theirs", readable)
+		r := must(must(audit.OpenBundle(ctx, bundle, nil)).Report(ctx))
+		if r.Tenant != "acme" || r.Bundle.Tenant != "acme" {
+			t.Errorf("got %s", asJSON(r))
+		}
+		_, err := audit.OpenBundle(ctx, bytes.Replace(bundle, []byte(`"acme"`), []byte(`"globex"`), 1), nil)
+		wantErr(t, err, "record 1 does not follow")
+	}
+	if _, _, err := audit.Export(journal.WithTenant(ctx, "globex"), s.journal, "theirs", false); !errors.Is(err, journal.ErrNotFound) {
+		t.Errorf("another tenant's export gave %v", err)
+	}
+	if problems := s.problems(t, s.anchor(t)); problems != "" {
+		t.Error(problems)
+	}
+}
+
 func TestABundleGivesTheSameAccountAsItsStore(t *testing.T) {
 	s, ids := stocked(t)
 	ctx, key := t.Context(), must(audit.ParseKey(audit.KeyOf(s.journal).String()+"\r\n"))

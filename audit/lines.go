@@ -28,6 +28,7 @@ func notice(c Contents) string {
 // A runLine is a run's index row. Its JSON is a stored format.
 type runLine struct {
 	ID        string         `json:"id"`
+	Tenant    string         `json:"tenant,omitempty"`
 	Flow      string         `json:"flow"`
 	Version   int            `json:"version"`
 	Created   time.Time      `json:"created"`
@@ -56,7 +57,7 @@ type signalLine struct {
 func encodeBundle(x *journal.Extract) ([]byte, error) {
 	r := x.Run
 	row, err := json.Marshal(runLine{
-		ID: r.ID, Flow: r.Flow, Version: r.Version, Created: r.Created.UTC(), Records: r.Seq, Status: r.Status, Outcome: r.Outcome,
+		ID: r.ID, Tenant: r.Tenant, Flow: r.Flow, Version: r.Version, Created: r.Created.UTC(), Records: r.Seq, Status: r.Status, Outcome: r.Outcome,
 		Code: r.Code, Updated: r.Updated.UTC(), Wake: r.Wake.UTC(), Signature: r.Signature, Tombstone: r.DataKey, Held: x.Held,
 	})
 	if err != nil {
@@ -109,7 +110,7 @@ func decodeLine(x *journal.Extract, word, value string) error {
 			return errors.New("the run's row cannot be read, or is repeated")
 		}
 		x.Held = r.Held
-		x.Run = journal.Run{ID: r.ID, Flow: r.Flow, Version: r.Version, Created: r.Created, DataKey: r.Tombstone, Seq: r.Records, Summary: journal.Summary{
+		x.Run = journal.Run{ID: r.ID, Tenant: r.Tenant, Flow: r.Flow, Version: r.Version, Created: r.Created, DataKey: r.Tombstone, Seq: r.Records, Summary: journal.Summary{
 			Status: r.Status, Outcome: r.Outcome, Code: r.Code, Updated: r.Updated, Wake: r.Wake, Signature: r.Signature,
 		}}
 	case "data-key":

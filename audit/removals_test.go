@@ -51,7 +51,7 @@ func TestAnAnchorTellsRemovalFromDeletion(t *testing.T) {
 	for name, c := range map[string]struct{ sql, want string }{
 		"a live run deleted":    {`DELETE FROM runs WHERE id = 'done'`, "run done: the journal is damaged: it is in the anchor"},
 		"an erased run deleted": {`DELETE FROM runs WHERE id = 'lingering'`, "run lingering: the journal is damaged: it is in the anchor"},
-		"a run passed off as removed": {`INSERT INTO stubs SELECT key, id, flow, created, status, outcome, code, unique_key, 1, NULL FROM runs WHERE id = 'done';
+		"a run passed off as removed": {`INSERT INTO stubs SELECT key, id, flow, created, status, outcome, code, unique_key, 1, NULL, tenant FROM runs WHERE id = 'done';
 			DELETE FROM runs WHERE id = 'done'`, "run done: the journal is damaged: it is marked as removed, and no proof"},
 		"the first proof deleted": {`DELETE FROM proofs WHERE seq = 1`, "proof of removal 1: the journal is damaged: it is missing"},
 		"the last proofs deleted": {lastProofs, "deleted"},

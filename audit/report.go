@@ -124,7 +124,7 @@ func reportOf(ctx context.Context, x *journal.Extract, key PublicKey) (*Report, 
 // infoOf returns what a row alone says.
 func infoOf(row journal.Run) *reins.Info {
 	info := &reins.Info{
-		Run: row.ID, Flow: row.Flow, Version: row.Version, Status: row.Status, Outcome: row.Outcome,
+		Run: row.ID, Tenant: row.Tenant, Flow: row.Flow, Version: row.Version, Status: row.Status, Outcome: row.Outcome,
 		Created: row.Created.UTC(), Updated: row.Updated.UTC(), Wake: row.Wake.UTC(), Steps: []string{}, Requests: []reins.Pending{},
 	}
 	if row.Code != "" {

@@ -13,6 +13,7 @@ import (
 // Dollars are exact decimals.
 type Figures struct {
 	Day    string `json:"day,omitempty"`
+	Tenant string `json:"tenant,omitempty"`
 	Centre string `json:"centre,omitempty"`
 	Flow   string `json:"flow,omitempty"`
 	Step   string `json:"step,omitempty"`
@@ -53,7 +54,7 @@ func (d *Dollars) UnmarshalJSON(data []byte) error {
 
 // In returns the figures' value in a dimension.
 func (f Figures) In(d Dimension) string {
-	return map[Dimension]string{Day: f.Day, Centre: f.Centre, Flow: f.Flow, Step: f.Step, Model: f.Model}[d]
+	return map[Dimension]string{Day: f.Day, Tenant: f.Tenant, Centre: f.Centre, Flow: f.Flow, Step: f.Step, Model: f.Model}[d]
 }
 
 // Report sums rows by some dimensions, in the order of their keys. Runs and their
@@ -70,7 +71,7 @@ func (l usageGroup) figures() Figures {
 	ms := func(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 	mean := l.mean()
 	return Figures{
-		Day: only(!l.Day.IsZero(), l.Day.Format(time.DateOnly)), Centre: l.Centre, Flow: l.Flow, Step: l.Step, Model: l.Model,
+		Day: only(!l.Day.IsZero(), l.Day.Format(time.DateOnly)), Tenant: l.Tenant, Centre: l.Centre, Flow: l.Flow, Step: l.Step, Model: l.Model,
 		ModelCalls: l.ModelCalls, Input: l.Input, CacheRead: l.CacheRead, CacheWrite: l.CacheWrite, Output: l.Output,
 		Cost: Dollars(l.Money), Estimated: Dollars(l.Estimated), Unpriced: l.Unpriced,
 		ToolCalls: l.ToolCalls, OutsideCalls: l.OutsideCalls, Runs: l.Runs,

@@ -18,6 +18,7 @@ type Dimension string
 // The dimensions.
 const (
 	Day    Dimension = "day"
+	Tenant Dimension = "tenant"
 	Centre Dimension = "centre"
 	Flow   Dimension = "flow"
 	Step   Dimension = "step"
@@ -26,8 +27,8 @@ const (
 
 // Check refuses a word that is no dimension.
 func (d Dimension) Check() error {
-	if !slices.Contains([]Dimension{Day, Centre, Flow, Step, Model}, d) {
-		return fmt.Errorf("%q is not centre, flow, step, model or day", d)
+	if !slices.Contains([]Dimension{Day, Tenant, Centre, Flow, Step, Model}, d) {
+		return fmt.Errorf("%q is not tenant, centre, flow, step, model or day", d)
 	}
 	return nil
 }
@@ -47,7 +48,7 @@ func group(rows []journal.Usage, by ...Dimension) []usageGroup {
 			continue
 		}
 		key := journal.UsageKey{
-			Day: only(has(Day), row.Day), Centre: only(has(Centre), row.Centre), Flow: only(has(Flow), row.Flow),
+			Day: only(has(Day), row.Day), Tenant: only(has(Tenant), row.Tenant), Centre: only(has(Centre), row.Centre), Flow: only(has(Flow), row.Flow),
 			Step: only(has(Step), row.Step), Model: only(has(Model), row.Model),
 		}
 		if lines[key] == nil {

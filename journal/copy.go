@@ -11,7 +11,7 @@ func (j *Journal) OpenCopy(ctx context.Context, store Store) (*Journal, error) {
 	j.keyMu.RLock()
 	defer j.keyMu.RUnlock()
 	other := &Journal{
-		store: store, signer: j.signer, public: j.public, digest: j.digest, messages: j.messages,
+		store: boundedStore{store}, signer: j.signer, public: j.public, digest: j.digest, messages: j.messages,
 		master: j.master, identity: j.identity,
 	}
 	if err := other.checkCurrent(ctx); err != nil {
@@ -36,7 +36,7 @@ func (j *Journal) Adopt(ctx context.Context, from *Journal, id string, unique []
 	if !j.public.Equal(from.public) || len(records) != 1 || !run.Status.Ended() || run.Erased() {
 		return fmt.Errorf("run %s is not an ended run of one record from a copy of this store", id)
 	}
-	w := j.Create(Header{ID: id, Flow: run.Flow, Version: run.Version, Created: run.Created, Key: unique, Again: true})
+	w := j.Create(Header{ID: id, Tenant: run.Tenant, Flow: run.Flow, Version: run.Version, Created: run.Created, Key: unique, Again: true})
 	w.key = key
 	_, err = w.store(ctx, Append{Run: id, Epoch: 1, Seq: 1, Record: records[0].Data, Summary: &run.Summary})
 	return err

@@ -55,7 +55,7 @@ func (x *Extract) Journal(public ed25519.PublicKey) *Journal {
 	closed := NewMemory()
 	_ = closed.Close() // Closing a Memory cannot fail.
 	s := &extractStore{Store: closed, x: *x}
-	j := &Journal{store: s, master: NewKey().aead(), messages: NewKey().aead(), public: public}
+	j := &Journal{store: boundedStore{s}, master: NewKey().aead(), messages: NewKey().aead(), public: public}
 	if x.Key != nil {
 		s.x.Run.DataKey = wrapDataKey(j.master, x.Run.ID, *x.Key, x.Held)
 	}

@@ -28,7 +28,7 @@ func identityPurpose() []byte { return fields("reins identity 1") }
 // A Journal seals what goes into a [Store] and checks what comes out. It is
 // safe for concurrent use.
 type Journal struct {
-	store    Store
+	store    boundedStore
 	signer   ed25519.PrivateKey
 	public   ed25519.PublicKey
 	digest   []byte
@@ -75,7 +75,7 @@ func Open(ctx context.Context, store Store, keys KeySource) (*Journal, error) {
 	}
 	signer := ed25519.NewKeyFromSeed(mac(identity[:], "signing"))
 	return &Journal{
-		store:    store,
+		store:    boundedStore{store},
 		master:   master,
 		identity: wrapped,
 		signer:   signer,
@@ -94,7 +94,8 @@ func InMemory() *Journal {
 	return j
 }
 
-// Store returns the journal's store, for reading its indexes.
+// Store returns the journal's store, for reading its indexes. Its calls keep to the
+// bound from [WithTenant].
 func (j *Journal) Store() Store { return j.store }
 
 // PublicKey returns the key that checks the signatures on heads.

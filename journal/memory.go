@@ -19,7 +19,8 @@ type Memory struct {
 // memData is what connected stores share.
 type memData struct {
 	mu         sync.Mutex
-	runs       []*memRun // oldest first
+	runs       []*memRun            // oldest first
+	tenantRuns map[string][]*memRun // of each tenant that has a name, oldest first
 	runByID    map[string]*memRun
 	holders    map[string][]*memRun // by unique key, oldest first
 	requests   []Request            // oldest first
@@ -58,19 +59,20 @@ type memRun struct {
 // NewMemory returns an empty store.
 func NewMemory() *Memory {
 	m := Memory{data: &memData{
-		runByID:   map[string]*memRun{},
-		holders:   map[string][]*memRun{},
-		requestAt: map[string]int{},
-		constants: map[string][]byte{},
-		counters:  map[string]int64{},
-		paces:     memPaces{free: map[string]time.Time{}},
-		permits:   map[string]*memSemaphore{},
-		usage:     Tally{},
-		stubs:     map[string]*memRun{},
-		stubEnds:  map[string]time.Time{},
-		groups:    map[string][]Member{},
-		groupRuns: map[string][]*memRun{},
-		mail:      memMailbox{messages: map[string]*memMessage{}, boxes: map[string]*memBox{}},
+		runByID:    map[string]*memRun{},
+		tenantRuns: map[string][]*memRun{},
+		holders:    map[string][]*memRun{},
+		requestAt:  map[string]int{},
+		constants:  map[string][]byte{},
+		counters:   map[string]int64{},
+		paces:      memPaces{free: map[string]time.Time{}},
+		permits:    map[string]*memSemaphore{},
+		usage:      Tally{},
+		stubs:      map[string]*memRun{},
+		stubEnds:   map[string]time.Time{},
+		groups:     map[string][]Member{},
+		groupRuns:  map[string][]*memRun{},
+		mail:       memMailbox{messages: map[string]*memMessage{}, boxes: map[string]*memBox{}},
 	}}
 	return m.Connect()
 }

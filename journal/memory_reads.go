@@ -30,6 +30,9 @@ func (m *Memory) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 			return nil, err
 		}
 		runs := d.runs
+		if f.Bound.Named() {
+			runs = d.tenantRuns[f.Bound.Tenant]
+		}
 		if f.Key != "" {
 			runs = d.holders[f.Key]
 		}
@@ -59,7 +62,8 @@ func (m *Memory) Runs(ctx context.Context, f RunFilter) ([]Run, error) {
 
 func (d *memData) matches(r *memRun, f *RunFilter) bool {
 	switch {
-	case f.Flow != "" && f.Flow != r.Flow,
+	case !f.Bound.Admits(r.Tenant),
+		f.Flow != "" && f.Flow != r.Flow,
 		f.Status != "" && f.Status != r.Status,
 		f.Held && !r.Held(),
 		!f.Due.IsZero() && !r.due(f.Due):
@@ -208,7 +212,7 @@ func (m *Memory) Requests(ctx context.Context, f RequestFilter) ([]Request, erro
 			requests = requests[at+1:]
 		}
 		for _, q := range requests {
-			if q.State != Pending || f.Role != "" && f.Role != q.Role {
+			if q.State != Pending || !f.Bound.Admits(q.Tenant) || f.Role != "" && f.Role != q.Role {
 				continue
 			}
 			found = append(found, q)

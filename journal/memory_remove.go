@@ -51,6 +51,9 @@ func (m *Memory) Remove(ctx context.Context, removal Removal) error {
 			d.leaveStub(d.runByID[gone.ID], gone.Keep, &removal)
 		}
 		d.runs = slices.DeleteFunc(d.runs, (*memRun).Removed)
+		for tenant, runs := range d.tenantRuns {
+			d.tenantRuns[tenant] = slices.DeleteFunc(runs, (*memRun).Removed)
+		}
 		d.dropRequests()
 		return none, nil
 	})
@@ -74,7 +77,7 @@ func (d *memData) leaveStub(r *memRun, keep bool, removal *Removal) {
 		d.stubEnds[r.ID] = removal.Until
 	}
 	*r = memRun{at: r.at, key: r.key, Run: Run{
-		ID: r.ID, Flow: r.Flow, Created: r.Created, Summary: Summary{Status: r.Status, Outcome: r.Outcome, Code: r.Code}, Proof: removal.Proof.Seq,
+		ID: r.ID, Tenant: r.Tenant, Flow: r.Flow, Created: r.Created, Summary: Summary{Status: r.Status, Outcome: r.Outcome, Code: r.Code}, Proof: removal.Proof.Seq,
 	}}
 	delete(d.runByID, r.ID)
 	d.stubs[r.ID] = r

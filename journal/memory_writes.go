@@ -51,10 +51,13 @@ func (m *Memory) create(c *Create) (existing string, woken []string, _ error) {
 	}
 	d.stored++
 	r := &memRun{at: d.stored, epoch: 1, key: key, Run: Run{
-		ID: c.First.Run, Flow: c.Flow, Version: c.Version, Priority: c.Priority, Created: memTime(c.Created), DataKey: memBytes(c.DataKey),
+		ID: c.First.Run, Tenant: c.Tenant, Flow: c.Flow, Version: c.Version, Priority: c.Priority, Created: memTime(c.Created), DataKey: memBytes(c.DataKey),
 	}}
 	d.runs = append(d.runs, r)
 	d.runByID[r.ID] = r
+	if r.Tenant != "" {
+		d.tenantRuns[r.Tenant] = append(d.tenantRuns[r.Tenant], r)
+	}
 	if key != "" {
 		for _, h := range d.holders[key] {
 			if h.KeyExpired(c.ExpiredBy) {
@@ -145,7 +148,7 @@ func (m *Memory) apply(r *memRun, a *Append, fingerprint int64, free []*memMessa
 	r.Migrated = cmp.Or(a.Version, r.Migrated)
 	for _, q := range a.Open {
 		if _, known := d.requestAt[q.ID]; !known {
-			q.Run, q.State, q.Opened, q.Deadline = r.ID, Pending, memTime(q.Opened), memTime(q.Deadline)
+			q.Run, q.Tenant, q.State, q.Opened, q.Deadline = r.ID, r.Tenant, Pending, memTime(q.Opened), memTime(q.Deadline)
 			d.requestAt[q.ID] = len(d.requests)
 			r.requests = append(r.requests, len(d.requests))
 			d.requests = append(d.requests, q)

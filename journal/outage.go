@@ -101,7 +101,7 @@ func (j *Journal) Probe(ctx context.Context) error {
 	if err := j.outage.err(); err != nil {
 		return err
 	}
-	if _, err := j.store.Runs(ctx, RunFilter{Limit: 1}); err != nil {
+	if _, err := j.store.Runs(AllTenants(ctx), RunFilter{Limit: 1}); err != nil {
 		return err
 	}
 	_, err := j.store.Add(ctx, ProbeCounter, 1, math.MaxInt64)

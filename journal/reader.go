@@ -48,6 +48,9 @@ func (j *Journal) newReader(run Run, key Key) *Reader {
 // Run returns the index row that the reader last read up to.
 func (r *Reader) Run() Run { return r.run }
 
+// store returns the store for calls about the reader's run.
+func (r *Reader) store(ctx context.Context) Store { return r.journal.store.of(ctx, &r.run) }
+
 func (r *Reader) refresh(ctx context.Context) error {
 	run, err := r.journal.store.Run(ctx, r.run.ID)
 	if err != nil {
@@ -202,13 +205,13 @@ func (r *Reader) Send(ctx context.Context, s Signal) error {
 		return ErrErased
 	}
 	s.Data = r.aead.Seal(nil, nil, s.Data, s.purpose())
-	return r.journal.store.Send(ctx, s)
+	return r.store(ctx).Send(ctx, s)
 }
 
 // Signals returns the run's queued signals with their data opened, or
 // [ErrDamaged] if one was not sent with the run's key, or for a [Delivery] sealed by [Journal.SealMessage].
 func (r *Reader) Signals(ctx context.Context) ([]Signal, error) {
-	signals, err := r.journal.store.Signals(ctx, r.run.ID)
+	signals, err := r.store(ctx).Signals(ctx, r.run.ID)
 	if err != nil || r.aead == nil {
 		return nil, err
 	}
@@ -233,7 +236,7 @@ func (r *Reader) Signals(ctx context.Context) ([]Signal, error) {
 // memory budget it first waits for room for them.
 func (j *Journal) records(ctx context.Context, run Run, after int64, limit int) ([]Record, error) {
 	if hold := inflight.Of(ctx); after < run.Seq && hold.Counts() {
-		size, err := j.store.Size(ctx, run.ID, after, limit)
+		size, err := j.store.of(ctx, &run).Size(ctx, run.ID, after, limit)
 		if err != nil {
 			return nil, err
 		}
@@ -241,7 +244,7 @@ func (j *Journal) records(ctx context.Context, run Run, after int64, limit int) 
 			return nil, err
 		}
 	}
-	return j.store.Records(ctx, run.ID, after, limit)
+	return j.store.of(ctx, &run).Records(ctx, run.ID, after, limit)
 }
 
 // Retained returns the size of the large values that the reader keeps between reads,

@@ -93,7 +93,11 @@ type chain struct {
 }
 
 func newChain(run Run) chain {
-	return chain{link: sha256.Sum256(fields("reins run 1", run.ID, run.Flow, strconv.Itoa(run.Version), micros(run.Created)))}
+	identity := fields("reins run 1", run.ID, run.Flow, strconv.Itoa(run.Version), micros(run.Created))
+	if run.Tenant != "" {
+		identity = appendField(identity, run.Tenant)
+	}
+	return chain{link: sha256.Sum256(identity)}
 }
 
 // next returns the chain extended by a stored record.

@@ -152,7 +152,7 @@ func (j *Journal) CheckUnspent(ctx context.Context, id string, now time.Time) er
 		return nil
 	}
 	// The run is looked for first, so that one which is removed meanwhile is not missed.
-	if _, err := j.store.Run(ctx, id); !errors.Is(err, ErrNotFound) {
+	if _, err := j.store.Run(AllTenants(ctx), id); !errors.Is(err, ErrNotFound) {
 		return err
 	}
 	digest := j.digestID(id)

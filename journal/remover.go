@@ -7,7 +7,7 @@ import (
 
 // A Remover is the part of a [Store] that takes runs out of it.
 //
-// A removed run leaves a stub: a [Run] with only ID, Flow, Created, Status, Outcome,
+// A removed run leaves a stub: a [Run] with only ID, Tenant, Flow, Created, Status, Outcome,
 // Code and Proof. [Store.Run] returns the stub, [Store.Create] finds its id taken, and
 // [RunFilter.After] can name it. A kept stub also goes on holding the run's unique key,
 // by which alone [Store.Runs] lists it, and [Store.Enlist] still gives it as a member

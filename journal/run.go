@@ -73,6 +73,7 @@ type Record struct {
 
 // A RunFilter selects runs. Its zero value matches all.
 type RunFilter struct {
+	Bound  Bound
 	Flow   string
 	Status Status
 	Key    string // keeps the runs that hold this unique key; it cannot be combined with Due
@@ -86,7 +87,7 @@ type RunFilter struct {
 	// Held keeps the runs on legal hold. It cannot be combined with Status, Key or Due.
 	Held bool
 	// Group keeps the members of the group with this name, at a cost that grows with
-	// neither the group nor the store. It can be combined only with After and Limit.
+	// neither the group nor the store. It can be combined only with Bound, After and Limit.
 	Group string
 
 	After string // the id of the last run of the page before
@@ -95,14 +96,15 @@ type RunFilter struct {
 
 // Check reports why a [Store] must refuse f as malformed, if it must.
 func (f *RunFilter) Check() error {
-	if f.Group != "" && *f != (RunFilter{Group: f.Group, After: f.After, Limit: f.Limit}) {
-		return errors.New("a filter by Group can be combined only with After and Limit")
+	if f.Group != "" && *f != (RunFilter{Bound: f.Bound, Group: f.Group, After: f.After, Limit: f.Limit}) {
+		return errors.New("a filter by Group can be combined only with Bound, After and Limit")
 	}
 	return nil
 }
 
 // Create describes a new run.
 type Create struct {
+	Tenant  string
 	Flow    string
 	Version int
 	Created time.Time

@@ -20,6 +20,7 @@ const (
 type Request struct {
 	ID       string
 	Run      string // set by the Store
+	Tenant   string // the run's; set by the Store
 	Name     string
 	Role     string
 	Opened   time.Time
@@ -29,6 +30,7 @@ type Request struct {
 
 // A RequestFilter selects pending requests. Its zero value matches all.
 type RequestFilter struct {
+	Bound Bound
 	Role  string
 	After string // the id of the last request of the page before
 	Limit int    // 0 means no limit

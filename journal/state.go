@@ -14,7 +14,7 @@ func (j *Journal) State(ctx context.Context, id string) (Run, []byte, error) {
 		return Run{}, nil, err
 	}
 	// The state is read second, so that it is never older than the row.
-	sealed, err := j.store.State(ctx, id)
+	sealed, err := j.store.of(ctx, &run).State(ctx, id)
 	if err != nil {
 		return Run{}, nil, fmt.Errorf("run %s: %w", id, err)
 	}

@@ -51,7 +51,7 @@ func (a *Amounts) Add(b Amounts) {
 
 // Compare orders keys by their fields.
 func (k UsageKey) Compare(o UsageKey) int {
-	return cmp.Or(k.Day.Compare(o.Day), cmp.Compare(k.Centre, o.Centre), cmp.Compare(k.Flow, o.Flow),
+	return cmp.Or(k.Day.Compare(o.Day), cmp.Compare(k.Tenant, o.Tenant), cmp.Compare(k.Centre, o.Centre), cmp.Compare(k.Flow, o.Flow),
 		cmp.Compare(k.Step, o.Step), cmp.Compare(k.Model, o.Model), cmp.Compare(k.Band, o.Band))
 }
 
@@ -60,13 +60,14 @@ func DayOf(t time.Time) time.Time { return t.UTC().Truncate(24 * time.Hour) }
 
 // A UsageFilter selects usage. Its zero value matches all.
 type UsageFilter struct {
+	Bound    Bound
 	From, To time.Time // the first and last day
 	Centre   string
 }
 
 // matches reports whether f selects the row with a key.
 func (f UsageFilter) matches(k UsageKey) bool {
-	return !k.Day.Before(f.From) && (f.To.IsZero() || !k.Day.After(f.To)) && (f.Centre == "" || f.Centre == k.Centre)
+	return f.Bound.Admits(k.Tenant) && !k.Day.Before(f.From) && (f.To.IsZero() || !k.Day.After(f.To)) && (f.Centre == "" || f.Centre == k.Centre)
 }
 
 // A Tally sums usage by key.

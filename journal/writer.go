@@ -68,13 +68,13 @@ type Writer struct {
 // Create returns the writer of a new run, which its first commit stores.
 func (j *Journal) Create(h Header) *Writer {
 	key := NewKey()
-	run := Run{ID: h.ID, Flow: h.Flow, Version: h.Version, Created: h.Created}
+	run := Run{ID: h.ID, Tenant: h.Tenant, Flow: h.Flow, Version: h.Version, Created: h.Created}
 	return &Writer{
 		reader: j.newReader(run, key),
 		epoch:  1,
 		key:    key,
 		create: &Create{
-			Flow: h.Flow, Version: h.Version, Created: h.Created, Key: h.Key, Again: h.Again, Beside: h.Beside, ExpiredBy: h.ExpiredBy,
+			Tenant: h.Tenant, Flow: h.Flow, Version: h.Version, Created: h.Created, Key: h.Key, Again: h.Again, Beside: h.Beside, ExpiredBy: h.ExpiredBy,
 			Portable: h.Portable, Priority: h.Priority, Groups: h.Groups, Message: h.Message,
 		},
 	}
@@ -85,7 +85,7 @@ func (j *Journal) Create(h Header) *Writer {
 // on to read what it writes.
 func (r *Reader) Claim(ctx context.Context, catchUp func(iter.Seq2[Entry, error]) error) (*Writer, error) {
 	id := r.run.ID
-	epoch, err := r.journal.store.Claim(ctx, id)
+	epoch, err := r.store(ctx).Claim(ctx, id)
 	if err != nil {
 		return nil, fmt.Errorf("run %s: %w", id, err)
 	}
@@ -319,7 +319,7 @@ func (w *Writer) store(ctx context.Context, a Append) (signalled bool, err error
 
 // try makes a write, and repeats it after an error that leaves its outcome unknown.
 func (w *Writer) try(ctx context.Context, a Append) (signalled bool, err error) {
-	store := w.reader.journal.store
+	store := w.reader.store(ctx)
 	for range writeAttempts {
 		if w.create == nil {
 			signalled, err = store.Append(ctx, a)
@@ -342,7 +342,7 @@ func (w *Writer) try(ctx context.Context, a Append) (signalled bool, err error) 
 func (w *Writer) Permits(ctx context.Context) (permits []Permit, err error) {
 	j := w.reader.journal
 	err = j.WaitOut(ctx, func(ctx context.Context) (err error) {
-		permits, err = j.store.Permits(ctx, w.reader.run.ID)
+		permits, err = w.reader.store(ctx).Permits(ctx, w.reader.run.ID)
 		return err
 	})
 	return permits, err

@@ -54,6 +54,7 @@ type site struct {
 	t       testing.TB
 	home    string
 	key     journal.Key
+	db      journal.Store
 	journal *journal.Journal
 	flow    *reins.Flow[string, string]
 }
@@ -74,7 +75,7 @@ func openStore(t testing.TB, path string) *sqlite.Store {
 }
 
 func openSite(t testing.TB, store journal.Store, home string, key journal.Key) *site {
-	s := &site{t: t, home: home, key: key, journal: must(journal.Open(t.Context(), store, key))(t)}
+	s := &site{t: t, db: store, home: home, key: key, journal: must(journal.Open(t.Context(), store, key))(t)}
 	s.flow = must(reins.Build("letter", 1, func(in reins.Wire[string], end *reins.Ends[string]) {
 		route := reins.Switch(in, "route")
 		approved, refused, expired := reins.Approve(route.Case("ask", func(in string) bool { return in == "ask" }), "approval", reins.Approval{})

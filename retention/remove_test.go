@@ -247,7 +247,7 @@ func TestARemovedRunDoesNotComeBackFromABackup(t *testing.T) {
 	wantErr(t, s.Hold(t.Context(), held, ana), nil)
 	before := s.audited(nil)
 	file := filepath.Join(t.TempDir(), "backup.db")
-	wantErr(t, s.journal.Store().(*sqlite.Store).Backup(t.Context(), file, func(*sqlite.Store) error { return nil }), nil)
+	wantErr(t, s.db.(*sqlite.Store).Backup(t.Context(), file, func(*sqlite.Store) error { return nil }), nil)
 
 	must(s.Approve(t.Context(), must(s.Get(t.Context(), waiting))(t).Requests[0].ID, ana))(t)
 	wantErr(t, s.Release(t.Context(), held, ana), nil)

@@ -79,7 +79,7 @@ func (c *carrying) holdPlaces(ctx context.Context, theirs *journal.Ledger) (coun
 			}
 			count++
 			writes.Go(func() error {
-				w := c.journal.Create(journal.Header{ID: stub.ID, Flow: stub.Flow, Created: stub.Created})
+				w := c.journal.Create(journal.Header{ID: stub.ID, Tenant: stub.Tenant, Flow: stub.Flow, Created: stub.Created})
 				w.Add(journal.Entry{Kind: string(reins.RunStarted), Time: stub.Created}, journal.Index{})
 				_, err := w.Release(ctx, endOf(stub), false, journal.ReleaseNow)
 				return err

@@ -65,7 +65,7 @@ func TestWhatWasDoneSinceTheBackupIsCarriedOver(t *testing.T) {
 	wantErr(t, live.Hold(ctx, "released", ana), nil)
 	wantErr(t, live.Hold(ctx, "erased", ana), nil)
 	token("made")
-	wantErr(t, live.journal.Store().(*sqlite.Store).Backup(ctx, file, func(*sqlite.Store) error { return nil }), nil)
+	wantErr(t, live.db.(*sqlite.Store).Backup(ctx, file, func(*sqlite.Store) error { return nil }), nil)
 
 	must(live.Approve(ctx, request, ana))(t)
 	wantErr(t, live.Release(ctx, "released", ana), nil)
@@ -98,7 +98,7 @@ func TestARestoreSaysWhatItForgets(t *testing.T) {
 	ctx, file := t.Context(), filepath.Join(t.TempDir(), "backup.db")
 	live, _ := onDisk(t)
 	request := live.run("decided", "ask")
-	wantErr(t, live.journal.Store().(*sqlite.Store).Backup(ctx, file, func(*sqlite.Store) error { return nil }), nil)
+	wantErr(t, live.db.(*sqlite.Store).Backup(ctx, file, func(*sqlite.Store) error { return nil }), nil)
 	outcome := must(live.Reject(ctx, request, ana))(t).Outcome
 	live.run("held", "now")
 	wantErr(t, live.Hold(ctx, "held", ana), nil)

@@ -32,15 +32,16 @@ func source(t *testing.T, key journal.Key) string {
 	s := openFile(t, path)
 	j, err := journal.Open(ctx, s, key)
 	check(t, err)
-	w := j.Create(journal.Header{ID: "sealed", Flow: "flow", Version: 1, Created: noon})
+	w := j.Create(journal.Header{ID: "sealed", Tenant: "acme", Flow: "flow", Version: 1, Created: noon})
 	w.Add(journal.Entry{Kind: "run_started", Time: noon, Value: []byte(`"secret"`)}, journal.Index{})
 	_, err = w.Release(ctx, &journal.Summary{Status: journal.Done, Updated: noon}, false, journal.ReleaseNow)
 	check(t, err)
 
 	asking := newRun("asking", journal.Waiting, journal.ReleaseNow)
+	asking.Tenant = "acme"
 	asking.Key, asking.First.Summary.Wake = []byte("unique"), tomorrow
 	asking.First.Open = []journal.Request{{ID: "q1", Role: "r", Deadline: tomorrow}, {ID: "q2", Opened: noon}}
-	asking.First.Usage = []journal.Usage{{UsageKey: journal.UsageKey{Day: journal.DayOf(noon), Flow: "flow"}, Amounts: journal.Amounts{ModelCalls: 1, HumanTime: 14}}}
+	asking.First.Usage = []journal.Usage{{UsageKey: journal.UsageKey{Day: journal.DayOf(noon), Tenant: "acme", Flow: "flow"}, Amounts: journal.Amounts{ModelCalls: 1, HumanTime: 14}}}
 	create(t, s, newRun("running", journal.Running, journal.Hold), asking, newRun("idle", journal.Waiting, journal.ReleaseNow),
 		newRun("erased", journal.Done, journal.Hold), newRun("held", journal.Done, journal.Hold))
 	_, err = s.Append(ctx, journal.Append{Run: "running", Epoch: 1, Seq: 2, Record: []byte{0, 255}})
@@ -53,7 +54,7 @@ func source(t *testing.T, key journal.Key) string {
 	_, err = s.Enlist(ctx, journal.Enlistment{Run: "held", Groups: [][]byte{{1}}, Time: noon})
 	check(t, err)
 	removed := newRun("removed", journal.Done, journal.Hold)
-	removed.Key = []byte("name")
+	removed.Key, removed.Tenant = []byte("name"), "acme"
 	create(t, s, removed)
 	check(t, s.Remove(ctx, journal.Removal{Proof: journal.Record{Seq: 1, Data: []byte("proof")}, Runs: []journal.RemovedRun{{ID: "removed", Keep: true}}}))
 	_, err = s.Add(ctx, "spent", 7, 10)

@@ -11,8 +11,8 @@ import (
 
 const (
 	selectRuns = `SELECT id, flow, version, created, data_key, seq, status, outcome, code, updated, wake, signature,
-		crashes, blamed, priority, migrated, 0::bigint, key FROM reins_runs `
-	selectRequests = `SELECT id, run, name, role, opened, deadline, state FROM reins_requests `
+		crashes, blamed, priority, migrated, 0::bigint, tenant, key FROM reins_runs `
+	selectRequests = `SELECT id, run, name, role, opened, deadline, state, tenant FROM reins_requests `
 	selectSignals  = `SELECT id, run, kind, request, time, data FROM reins_signals `
 )
 
@@ -21,12 +21,12 @@ func runFields(r *journal.Run) []any {
 		&r.ID, &r.Flow, &r.Version, (*microseconds)(&r.Created), &r.DataKey, &r.Seq,
 		(*string)(&r.Status), &r.Outcome, &r.Code, (*microseconds)(&r.Updated), (*microseconds)(&r.Wake), &r.Signature,
 		&r.Suspicion.Crashes, &r.Suspicion.Blamed, &r.Priority, &r.Migrated,
-		&r.Proof, nil, // The key is selected only to order by.
+		&r.Proof, &r.Tenant, nil, // The key is selected only to order by.
 	}
 }
 
 func requestFields(r *journal.Request) []any {
-	return []any{&r.ID, &r.Run, &r.Name, &r.Role, (*microseconds)(&r.Opened), (*microseconds)(&r.Deadline), (*string)(&r.State)}
+	return []any{&r.ID, &r.Run, &r.Name, &r.Role, (*microseconds)(&r.Opened), (*microseconds)(&r.Deadline), (*string)(&r.State), &r.Tenant}
 }
 
 func signalFields(s *journal.Signal) []any {
@@ -78,7 +78,20 @@ func (s *Store) Runs(ctx context.Context, f journal.RunFilter) (_ []journal.Run,
 	return queryRows(ctx, s, runFields, runsQuery(f), pgx.NamedArgs{
 		"before": before, "limit": rowLimit(f.Limit), "flow": searchArg(f.Flow), "status": searchArg(string(f.Status)),
 		"due": f.Due.UnixMicro(), "key": []byte(f.Key), "ended": f.EndedBy.UnixMicro(), "group": []byte(f.Group),
+		"tenant": searchArg(f.Bound.Tenant),
 	})
+}
+
+// withinBound returns the end of a condition that keeps the rows within a bound. A
+// partial index is used only by a query that repeats its condition.
+func withinBound(b journal.Bound) string {
+	switch {
+	case b.Named():
+		return ` AND tenant BETWEEN @tenant AND @tenant AND tenant <> ''`
+	case b.Set:
+		return ` AND tenant = ''`
+	}
+	return ``
 }
 
 // runsQuery returns the SQL for f.
@@ -86,31 +99,35 @@ func (s *Store) Runs(ctx context.Context, f journal.RunFilter) (_ []journal.Run,
 // Given "x = v ORDER BY key" the planner may walk every run in the hope of early
 // matches. "x BETWEEN v AND v ORDER BY x, key" leaves it only the index on both.
 func runsQuery(f journal.RunFilter) string {
+	within, byTenant := withinBound(f.Bound), ``
+	if f.Bound.Named() {
+		byTenant = `tenant DESC, `
+	}
 	const matches = ` AND @flow IN ('', flow) AND @status IN ('', status)`
 	page := func(where, order string) string {
-		return `(SELECT key FROM reins_runs WHERE ` + where + ` AND key < @before ORDER BY ` + order + ` key DESC LIMIT @limit)`
+		return `(SELECT key FROM reins_runs WHERE ` + where + within + ` AND key < @before ORDER BY ` + order + ` key DESC LIMIT @limit)`
 	}
 	inStatus := func(status string) string {
 		if f.Flow == "" {
-			return page(`status BETWEEN `+status+` AND `+status, `status DESC,`)
+			return page(`status BETWEEN `+status+` AND `+status, byTenant+`status DESC,`)
 		}
-		return page(`status BETWEEN `+status+` AND `+status+` AND flow BETWEEN @flow AND @flow`, `status DESC, flow DESC,`)
+		return page(`status BETWEEN `+status+` AND `+status+` AND flow BETWEEN @flow AND @flow`, byTenant+`status DESC, flow DESC,`)
 	}
 	var keys string
 	switch {
 	case f.Group != "":
 		keys = `SELECT run AS key FROM reins_members WHERE name BETWEEN @group AND @group AND run < @before
-			AND (SELECT true FROM reins_runs WHERE key = run) ORDER BY name DESC, run DESC LIMIT @limit`
+			AND (SELECT true FROM reins_runs WHERE key = run` + within + `) ORDER BY name DESC, run DESC LIMIT @limit`
 	case f.Held:
 		keys = page(`length(data_key) = 61`+matches, ``)
 	case !f.EndedBy.IsZero():
 		keys = page(`flow BETWEEN @flow AND @flow AND updated <= @ended
 			AND status IN ('done', 'failed', 'cancelled') AND length(data_key) IS DISTINCT FROM 72`, `flow DESC,`)
 	case f.Key != "":
-		const holds = `WHERE unique_key BETWEEN @key AND @key AND key < @before` + matches + ` ORDER BY unique_key DESC, key DESC LIMIT @limit)`
+		holds := `WHERE unique_key BETWEEN @key AND @key AND key < @before` + matches + within + ` ORDER BY unique_key DESC, key DESC LIMIT @limit)`
 		return `(` + selectRuns + holds + ` UNION ALL (` + selectStubs + holds + ` ORDER BY key DESC LIMIT @limit`
 	case !f.Due.IsZero():
-		const resting = ` AND status IN ('waiting', 'parked') AND key < @before` + matches
+		resting := ` AND status IN ('waiting', 'parked') AND key < @before` + matches + within
 		keys = `SELECT key FROM reins_runs WHERE wake > -62135596800000000 AND wake <= @due` + resting +
 			` UNION SELECT key FROM reins_runs WHERE id = ANY (ARRAY(SELECT run FROM reins_signals))` + resting
 		if f.Status == "" || f.Status == journal.Running {
@@ -121,7 +138,7 @@ func runsQuery(f journal.RunFilter) string {
 	case f.Flow != "":
 		keys = `SELECT key FROM unnest('{running,waiting,parked,done,failed,cancelled}'::text[]) s, LATERAL ` + inStatus(`s`) + ` page`
 	default:
-		keys = page(`true`, ``)
+		keys = page(`true`, byTenant)
 	}
 	return selectRuns + `WHERE key = ANY (ARRAY(SELECT key FROM (` + keys + `) found ORDER BY key DESC LIMIT @limit)) ORDER BY key DESC`
 }
@@ -151,11 +168,16 @@ func (s *Store) Requests(ctx context.Context, f journal.RequestFilter) (_ []jour
 			return nil, err
 		}
 	}
-	const pending = selectRequests + `WHERE state = 'pending' AND key > $1 `
-	if f.Role == "" {
-		return queryRows(ctx, s, requestFields, pending+`ORDER BY key LIMIT $2`, after, rowLimit(f.Limit))
+	where, order := `WHERE state = 'pending' AND key > @after`+withinBound(f.Bound), ` ORDER BY `
+	if f.Bound.Named() {
+		order += `tenant, `
 	}
-	return queryRows(ctx, s, requestFields, pending+`AND role BETWEEN $3 AND $3 ORDER BY role, key LIMIT $2`, after, rowLimit(f.Limit), searchArg(f.Role))
+	if f.Role != "" {
+		where, order = where+` AND role BETWEEN @role AND @role`, order+`role, `
+	}
+	return queryRows(ctx, s, requestFields, selectRequests+where+order+`key LIMIT @limit`, pgx.NamedArgs{
+		"after": after, "limit": rowLimit(f.Limit), "role": searchArg(f.Role), "tenant": searchArg(f.Bound.Tenant),
+	})
 }
 
 // Signals implements [journal.Store].

@@ -14,7 +14,7 @@ const sweptRows = 2000
 
 // selectStubs has the columns of selectRuns.
 const selectStubs = `SELECT id, flow, 0, created, NULL::bytea, 0, status, outcome, code, -62135596800000000, -62135596800000000,
-	NULL::bytea, 0, false, 0, 0, proof, key FROM reins_stubs `
+	NULL::bytea, 0, false, 0, 0, proof, tenant, key FROM reins_stubs `
 
 func proofFields(r *journal.Record) []any { return []any{&r.Seq, &r.Data} }
 
@@ -75,7 +75,7 @@ func (s *Store) Remove(ctx context.Context, removal journal.Removal) error {
 		q.Queue(`INSERT INTO reins_proofs VALUES ($1, $2)`, removal.Proof.Seq, removal.Proof.Data)
 		q.Queue(`WITH gone AS (DELETE FROM reins_runs WHERE key = ANY ($1) RETURNING *, coalesce(key = ANY ($2), false) AS passing)
 			INSERT INTO reins_stubs SELECT key, created, $3, CASE WHEN passing THEN $4::bigint END, id, flow, status, outcome, code,
-				CASE WHEN NOT passing THEN unique_key END FROM gone`, keys, passing, removal.Proof.Seq, removal.Until.UnixMicro())
+				CASE WHEN NOT passing THEN unique_key END, tenant FROM gone`, keys, passing, removal.Proof.Seq, removal.Until.UnixMicro())
 		q.Queue(`INSERT INTO reins_unswept SELECT unnest($1::bigint[])`, keys)
 		q.Queue(`DELETE FROM reins_members WHERE run = ANY ($1)`, passing)
 		q.Queue(`DELETE FROM reins_requests WHERE run = ANY ($1)`, ids)

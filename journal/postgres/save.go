@@ -115,11 +115,11 @@ func (c *changes) saveRuns(q *pgx.Batch) {
 	}
 	if runs := c.created; runs != nil {
 		q.Queue(`INSERT INTO reins_runs (key, version, created, epoch, seq, fingerprint, updated, wake, portable, id, flow,
-				owner, status, outcome, code, data_key, unique_key, signature, priority)
+				owner, status, outcome, code, data_key, unique_key, signature, priority, tenant)
 			SELECT key, version, created, epoch, seq, fingerprint, updated, wake, portable, id, flow,
-				nullif(owner, ''), status, outcome, code, data_key, CASE WHEN NOT free THEN unique_key END, signature, priority
-			FROM unnest(`+summaryArrays+`, $13::text[], $14::text[], $15::bigint[], $16::boolean[], $17::bigint[], $18::bytea[], $19::bytea[], $20::bigint[])
-			u (`+summaryNames+`, id, flow, version, portable, created, data_key, unique_key, priority)`,
+				nullif(owner, ''), status, outcome, code, data_key, CASE WHEN NOT free THEN unique_key END, signature, priority, tenant
+			FROM unnest(`+summaryArrays+`, $13::text[], $14::text[], $15::bigint[], $16::boolean[], $17::bigint[], $18::bytea[], $19::bytea[], $20::bigint[], $21::text[])
+			u (`+summaryNames+`, id, flow, version, portable, created, data_key, unique_key, priority, tenant)`,
 			append(summaryColumns(runs),
 				column(runs, func(r *runState) string { return r.Run }),
 				column(runs, func(r *runState) string { return r.Flow }),
@@ -128,7 +128,8 @@ func (c *changes) saveRuns(q *pgx.Batch) {
 				column(runs, func(r *runState) int64 { return r.create.Created.UnixMicro() }),
 				column(runs, func(r *runState) []byte { return blob(r.create.DataKey) }),
 				column(runs, func(r *runState) []byte { return blob(r.create.Key) }),
-				column(runs, func(r *runState) int64 { return int64(r.Priority) }))...)
+				column(runs, func(r *runState) int64 { return int64(r.Priority) }),
+				column(runs, func(r *runState) string { return r.create.Tenant }))...)
 	}
 	if runs := c.migrated; runs != nil {
 		q.Queue(`UPDATE reins_runs r SET migrated = u.version FROM unnest($1::bigint[], $2::bigint[]) u (key, version) WHERE r.key = u.key`,
@@ -141,8 +142,9 @@ func (c *changes) saveRequests(q *pgx.Batch) {
 	type request = journal.Request
 	id, run := func(r request) string { return r.ID }, func(r request) string { return r.Run }
 	if rows := c.opened; rows != nil {
-		q.Queue(`INSERT INTO reins_requests (id, run, name, role, opened, deadline, state)
-			SELECT *, 'pending' FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bigint[], $6::bigint[])`,
+		q.Queue(`INSERT INTO reins_requests (id, run, name, role, opened, deadline, state, tenant)
+			SELECT *, 'pending', (SELECT tenant FROM reins_runs WHERE id = u.run)
+			FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::bigint[], $6::bigint[]) u (request, run)`,
 			column(rows, id), column(rows, run),
 			column(rows, func(r request) string { return r.Name }),
 			column(rows, func(r request) string { return r.Role }),

@@ -42,6 +42,9 @@ func (s *Store) Create(ctx context.Context, c journal.Create) (string, error) {
 	if !storable(a.Run) {
 		return "", fmt.Errorf("the run id %q has a NUL byte or is not UTF-8", a.Run)
 	}
+	if !storable(c.Tenant) {
+		return "", fmt.Errorf("the tenant %q has a NUL byte or is not UTF-8", c.Tenant)
+	}
 	var existing string
 	var woken map[string][]string // It is filled in as the batch is saved.
 	fingerprint := a.Fingerprint()

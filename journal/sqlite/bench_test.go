@@ -82,7 +82,7 @@ func BenchmarkList(b *testing.B) {
 					CASE WHEN i <= 10 THEN 'running' WHEN i %% 10 = 0 THEN 'waiting' WHEN i %% 10 = 1 THEN 'failed' ELSE 'done' END,
 					'', '', i, iif(i %% 10 = 0, i, NULL), zeroblob(64), 0, 0 FROM n;
 				INSERT INTO places SELECT key << 32 | 1, key, 0 FROM runs;
-				INSERT INTO requests SELECT NULL, id, id, 'approval', flow, key, key, iif(status = 'waiting', 'pending', 'decided') FROM runs`,
+				INSERT INTO requests SELECT NULL, id, id, 'approval', flow, key, key, iif(status = 'waiting', 'pending', 'decided'), tenant FROM runs`,
 				size)))
 			const limit = 40
 			runs := func(name string, f journal.RunFilter) {

@@ -45,5 +45,11 @@ func ListingQueries(now time.Time) []string {
 			}
 		}
 	}
+	b := journal.Bound{Set: true, Tenant: "acme"}
+	queries = append(queries, requestsQuery(journal.RequestFilter{Bound: b}), requestsQuery(journal.RequestFilter{Bound: b, Role: "role"}))
+	for _, f := range []journal.RunFilter{{}, {Flow: "flow"}, {Status: journal.Waiting}, {Due: now}, {Group: "group"}, {Held: true}} {
+		f.Bound = b
+		queries = append(queries, runsQuery(f))
+	}
 	return queries
 }

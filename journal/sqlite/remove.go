@@ -18,7 +18,7 @@ const sweepCounter = "sweeps"
 
 const (
 	// selectStubs has the columns of selectRuns.
-	selectStubs = `SELECT id, flow, 0, created, NULL, 0, status, outcome, code, NULL, NULL, NULL, 0, 0, 0, 0, proof, key FROM stubs `
+	selectStubs = `SELECT id, flow, 0, created, NULL, 0, status, outcome, code, NULL, NULL, NULL, 0, 0, 0, 0, proof, tenant, key FROM stubs `
 	// nextRunKey is the SQL for a new run's key, which must not be that of a stub either.
 	nextRunKey = `1 + max(coalesce((SELECT max(key) FROM runs), 0), coalesce((SELECT max(key) FROM stubs), 0))`
 )
@@ -67,7 +67,7 @@ func (t *tx) leaveStub(key int64, run journal.RemovedRun, removal *journal.Remov
 		until = removal.Until.UnixMicro()
 		t.exec(`DELETE FROM members WHERE run = ?`, key)
 	}
-	t.exec(`INSERT OR FAIL INTO stubs SELECT key, id, flow, created, status, outcome, code, iif(?3 IS NULL, unique_key, NULL), ?2, ?3
+	t.exec(`INSERT OR FAIL INTO stubs SELECT key, id, flow, created, status, outcome, code, iif(?3 IS NULL, unique_key, NULL), ?2, ?3, tenant
 		FROM runs WHERE key = ?1`, key, removal.Proof.Seq, until)
 	t.exec(`INSERT OR FAIL INTO unswept VALUES (?)`, key)
 	t.exec(`DELETE FROM requests WHERE run = ?`, run.ID)

@@ -58,19 +58,19 @@ func (t *tx) tables() []dump.Table {
 	// when selects a column of time, with the zero time in place of null, as PostgreSQL stores it.
 	when := func(column string) string { return "coalesce(" + column + ", -62135596800000000)" }
 	return []dump.Table{
-		t.table("runs", "key id flow version created data_key unique_key epoch status outcome code updated wake signature seq fingerprint priority limited migrated waited",
-			`SELECT key, id, flow, version, `+when("created")+`, data_key, unique_key, epoch, status, outcome, code, `+
+		t.table("runs", "key id tenant flow version created data_key unique_key epoch status outcome code updated wake signature seq fingerprint priority limited migrated waited",
+			`SELECT key, id, tenant, flow, version, `+when("created")+`, data_key, unique_key, epoch, status, outcome, code, `+
 				when("updated")+`, `+when("wake")+`, signature, coalesce(place & 0xffffffff, 0), coalesce(fingerprint, 0),
 				priority, iif(EXISTS (SELECT 1 FROM permits WHERE run = key), 'true', 'false'),
 				migrated, iif(EXISTS (SELECT 1 FROM waits WHERE run = runs.key), 'true', 'false')
 			FROM runs LEFT JOIN places ON place = `+headPlace+` ORDER BY key`),
 		t.table("records", "run seq data", `SELECT place >> 32, place & 0xffffffff, data FROM places CROSS JOIN records ON key = record ORDER BY place`),
-		t.table("requests", "key id run name role opened deadline state",
-			`SELECT key, id, run, name, role, `+when("opened")+`, `+when("deadline")+`, state FROM requests`),
+		t.table("requests", "key id tenant run name role opened deadline state",
+			`SELECT key, id, tenant, run, name, role, `+when("opened")+`, `+when("deadline")+`, state FROM requests`),
 		t.table("signals", "id run kind request time data epoch", `SELECT id, run, kind, request, `+when("time")+`, data, 0 FROM signals`),
 		t.table("proofs", "seq data", `SELECT seq, data FROM proofs`),
-		t.table("stubs", "key id flow created status outcome code unique_key proof until",
-			`SELECT key, id, flow, `+when("created")+`, status, outcome, code, unique_key, proof, until FROM stubs`),
+		t.table("stubs", "key id tenant flow created status outcome code unique_key proof until",
+			`SELECT key, id, tenant, flow, `+when("created")+`, status, outcome, code, unique_key, proof, until FROM stubs`),
 		t.table("unswept", "run", `SELECT run FROM unswept`),
 		t.table("constants", "name value", `SELECT name, value FROM constants`),
 		t.table("counters", "name total", `SELECT name, total FROM counters`),
@@ -83,7 +83,7 @@ func (t *tx) tables() []dump.Table {
 			`SELECT key, run, id, box, opened, deadline, (SELECT id FROM messages WHERE key = message), signal FROM waits`),
 		t.table("states", "run data", `SELECT run, data FROM states`),
 		t.table("members", "name place run joined", `SELECT name, place, run, `+when("joined")+` FROM members`),
-		t.table("usage", "day centre flow step model band amounts", `SELECT * FROM usage`),
+		t.table("usage", "tenant day centre flow step model band amounts", `SELECT * FROM usage`),
 	}
 }
 

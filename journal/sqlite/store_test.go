@@ -294,7 +294,7 @@ func TestListingsUseIndexes(t *testing.T) {
 	// A search by status alone is bounded only when the index answers it.
 	unbounded := regexp.MustCompile(`^SCAN (runs|requests|places|members|waits|messages)|AUTOMATIC|USING INDEX runs_by_status`)
 	for _, query := range sqlite.ListingQueries(time.Now()) {
-		rows, err := db.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+query, 2, 2, "x", "x", 2, "x", 2, "x")
+		rows, err := db.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+query, 2, 2, "x", "x", 2, "x", 2, "x", "x")
 		must(t, err)
 		for rows.Next() {
 			var id, parent, unused int

@@ -7,7 +7,8 @@ import (
 	"github.com/reins/reins/journal"
 )
 
-const addUsage = `INSERT OR FAIL INTO usage VALUES (?,?,?,?,?,?, ?,?,?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT DO UPDATE SET
+const addUsage = `INSERT OR FAIL INTO usage VALUES (?21, ?1,?2,?3,?4,?5,?6, ?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20)
+	ON CONFLICT DO UPDATE SET
 	model_calls = model_calls + ?7, input = input + ?8, cache_read = cache_read + ?9, cache_write = cache_write + ?10,
 	output = output + ?11, money = money + ?12, estimated = estimated + ?13, unpriced = unpriced + ?14,
 	tool_calls = tool_calls + ?15, outside_calls = outside_calls + ?16,
@@ -20,6 +21,7 @@ func (t *tx) flushUsage() {
 		for _, amount := range sum.Fields() {
 			t.values = append(t.values, *amount)
 		}
+		t.values = append(t.values, key.Tenant)
 		t.exec(addUsage, t.values...)
 	}
 	clear(t.usage)
@@ -31,16 +33,20 @@ func (s *Store) Usage(ctx context.Context, f journal.UsageFilter) ([]journal.Usa
 	if !f.To.IsZero() {
 		last = f.To.UnixMicro()
 	}
-	return queryRows(ctx, s, scanUsage, `SELECT * FROM usage WHERE day BETWEEN ?1 AND ?2 AND ?3 IN ('', centre) ORDER BY 1, 2, 3, 4, 5, 6`,
-		f.From.UnixMicro(), last, f.Centre)
+	const matches = ` AND day BETWEEN ?1 AND ?2 AND ?3 IN ('', centre)`
+	rows := `SELECT * FROM usage WHERE tenant = ?4` + matches
+	if !f.Bound.Set {
+		rows = `SELECT * FROM usage WHERE tenant = ''` + matches + ` UNION ALL SELECT * FROM usage INDEXED BY usage_of_tenants WHERE tenant <> ''` + matches
+	}
+	return queryRows(ctx, s, scanUsage, rows+` ORDER BY day, tenant, centre, flow, step, model, band`, f.From.UnixMicro(), last, f.Centre, f.Bound.Tenant)
 }
 
 func scanUsage(r row) journal.Usage {
 	u := journal.Usage{UsageKey: journal.UsageKey{
-		Day: r.time(0), Centre: r.text(1), Flow: r.text(2), Step: r.text(3), Model: r.text(4), Band: int(r.int(5)),
+		Tenant: r.text(0), Day: r.time(1), Centre: r.text(2), Flow: r.text(3), Step: r.text(4), Model: r.text(5), Band: int(r.int(6)),
 	}}
 	for i, amount := range u.Fields() {
-		*amount = r.int(6 + i)
+		*amount = r.int(7 + i)
 	}
 	return u
 }

@@ -75,11 +75,11 @@ func (t *tx) insertRun(c *journal.Create) *runState {
 	t.fail(t.locks.lockOwnerFile())
 	id, s := c.First.Run, c.First.Summary
 	key := t.exec(`INSERT OR FAIL INTO runs (key, id, flow, version, created, data_key, unique_key, epoch, owner,
-			status, outcome, code, updated, wake, signature, priority)
-		SELECT `+nextRunKey+`, ?,?,?,?,?,?, 1, ?,?,?,?,?,?,?,?
+			status, outcome, code, updated, wake, signature, priority, tenant)
+		SELECT `+nextRunKey+`, ?,?,?,?,?,?, 1, ?,?,?,?,?,?,?,?,?
 		WHERE NOT EXISTS (SELECT 1 FROM stubs WHERE id = ?1) ON CONFLICT (id) DO NOTHING`,
 		id, c.Flow, int64(c.Version), micros(c.Created), blob(c.DataKey), blob(c.Key), t.locks.self,
-		string(s.Status), s.Outcome, s.Code, micros(s.Updated), micros(s.Wake), blob(s.Signature), int64(c.Priority))
+		string(s.Status), s.Outcome, s.Code, micros(s.Updated), micros(s.Wake), blob(s.Signature), int64(c.Priority), c.Tenant)
 	if key == 0 {
 		return nil
 	}
@@ -236,8 +236,8 @@ func (t *tx) apply(state *runState, a *journal.Append, fingerprint int64, free [
 func (t *tx) applyRequests(state *runState, a *journal.Append) {
 	for _, q := range a.Open {
 		state.hasRequests = true
-		t.exec(`INSERT INTO requests VALUES (NULL, ?,?,?,?,?,?, 'pending') ON CONFLICT (id) DO NOTHING`,
-			q.ID, a.Run, q.Name, q.Role, micros(q.Opened), micros(q.Deadline))
+		t.exec(`INSERT INTO requests VALUES (NULL, ?,?,?,?,?,?, 'pending', (SELECT tenant FROM runs WHERE key = ?)) ON CONFLICT (id) DO NOTHING`,
+			q.ID, a.Run, q.Name, q.Role, micros(q.Opened), micros(q.Deadline), state.key)
 	}
 	for _, id := range a.Withdraw {
 		t.exec(`UPDATE requests SET state = 'withdrawn' WHERE id = ? AND run = ? AND state = 'pending'`, id, a.Run)

@@ -19,7 +19,7 @@ func Run(t *testing.T, setup func(t *testing.T) (connect func() journal.Store)) 
 	for _, checks := range [][]check{
 		runChecks, claimChecks, suspicionChecks, reopenChecks, signalChecks, listChecks, headChecks, queueChecks, valueChecks,
 		paceChecks, permitChecks, mailboxChecks, mailRaceChecks, stateChecks, groupChecks, usageChecks, keyChecks, removalChecks,
-		modelChecks, mailModelChecks,
+		tenantChecks, modelChecks, mailModelChecks,
 	} {
 		for _, c := range checks {
 			t.Run(c.name, func(t *testing.T) { c.run(connected(t, setup(t))) })

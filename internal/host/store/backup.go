@@ -56,7 +56,7 @@ func (l Locator) Backup(ctx context.Context, s *Store, file string, damaged func
 	}
 	what := s.Name
 	b.Key = l.keyFile(s.Dir, masterKeyName).path
-	switch db, isFile := s.Store.(*sqlite.Store); {
+	switch db, isFile := s.backend.(*sqlite.Store); {
 	case s.Cluster != nil:
 		b.Unverified, b.Key = true, cmp.Or(s.database.settings.MasterKey, b.Key)
 		err = s.database.dump(ctx, file)
@@ -119,7 +119,7 @@ func (l Locator) Copy(ctx context.Context, from *Store, engine *reins.Engine, to
 	if err != nil {
 		return c, err
 	}
-	if _, err := postgres.Copy(ctx, from.Store.(*sqlite.Store), to.url, options); err != nil {
+	if _, err := postgres.Copy(ctx, from.backend.(*sqlite.Store), to.url, options); err != nil {
 		return c, err
 	}
 	copied, err := l.openDatabase(ctx, to, true)

@@ -145,17 +145,16 @@ func (l Locator) openDatabase(ctx context.Context, d *Database, create bool) (*S
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Store: c.Store(), Dir: dir, Name: c.Store().String(), Cluster: c, database: d}
-	identity, err := s.Constant(ctx, journal.IdentityName, nil)
+	s := &Store{backend: c.Store(), Dir: dir, Name: c.Store().String(), Cluster: c, database: d}
+	identity, err := s.backend.Constant(ctx, journal.IdentityName, nil)
 	switch {
 	case err != nil:
 	case identity == nil && !create: // A mere look must not choose the key.
-		empty := journal.InMemory()
-		return &Store{Store: empty.Store(), Journal: empty, Dir: dir, Name: s.Name}, c.Close()
+		return standIn(dir, s.Name), c.Close()
 	case shared != nil:
-		s.Journal, err = journal.Open(ctx, s.Store, shared)
+		s.Journal, err = journal.Open(ctx, s.backend, shared)
 	default:
-		s.Journal, err = l.unseal(ctx, dir, s.Store)
+		s.Journal, err = l.unseal(ctx, dir, s.backend)
 		if errors.Is(err, journal.ErrKey) {
 			err = fmt.Errorf("%w; all who use one database share its key, so name that with master_key in the settings", err)
 		}
@@ -163,6 +162,7 @@ func (l Locator) openDatabase(ctx context.Context, d *Database, create bool) (*S
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open the store in %s: %w", s.Name, err), c.Close())
 	}
+	s.Store = s.Journal.Store()
 	return s, nil
 }
 

@@ -40,13 +40,14 @@ type Locator struct {
 
 // A Store is one that is open.
 type Store struct {
-	journal.Store
-	Journal *journal.Journal
-	Dir     string // the home folder, which has the outbox wherever the store is
-	Name    string // where the store is, for messages
+	journal.Store // It is the journal's, and so keeps to the tenant of a context.
+	Journal       *journal.Journal
+	Dir           string // the home folder, which has the outbox wherever the store is
+	Name          string // where the store is, for messages
 
 	Cluster  *cluster.Cluster // It is nil unless a database holds the store.
 	database *Database
+	backend  journal.Store // It is the store itself, for what only its own type can do. A stand-in has none.
 }
 
 // Close closes the store and any connection to its database.
@@ -59,7 +60,7 @@ func (s *Store) Close() error {
 
 // MustExist fails if the store is only the empty stand-in for one that was never made.
 func (s *Store) MustExist() error {
-	if _, standIn := s.Store.(*journal.Memory); standIn {
+	if s.backend == nil {
 		return fmt.Errorf("there is no store in %s; name the one that you mean with --home or --store", s.Name)
 	}
 	return nil
@@ -70,7 +71,7 @@ func (s *Store) MustExist() error {
 func (s *Store) Verify(ctx context.Context, o audit.Options) (audit.Result, error) {
 	var checking sync.WaitGroup
 	var fileErr error
-	if file, ok := s.Store.(*sqlite.Store); ok && len(o.Runs) == 0 {
+	if file, ok := s.backend.(*sqlite.Store); ok && len(o.Runs) == 0 {
 		checking.Go(func() { fileErr = file.Check(ctx) })
 	}
 	res, err := audit.Verify(ctx, s.Journal, o)
@@ -102,14 +103,6 @@ func (l Locator) OpenHome(ctx context.Context, create bool) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	j, err := l.openFile(ctx, dir, create)
-	if err != nil {
-		return nil, err
-	}
-	return &Store{Store: j.Store(), Journal: j, Dir: dir, Name: dir}, nil
-}
-
-func (l Locator) openFile(ctx context.Context, dir string, create bool) (*journal.Journal, error) {
 	path, key := filepath.Join(dir, databaseFile), filepath.Join(dir, masterKeyName)
 	// The key is made after the database, and so is looked for first.
 	_, noKey := os.Stat(key)
@@ -119,7 +112,7 @@ func (l Locator) openFile(ctx context.Context, dir string, create bool) (*journa
 		return nil, fmt.Errorf("%s is missing or empty although its key is there, so what has been done is unknown; name the database if the store is in PostgreSQL, restore the file (with no token, which only the store can check), or, if no backup needs that key, delete %s to start afresh", path, key)
 	}
 	if isAbsent && !create {
-		return journal.InMemory(), nil
+		return standIn(dir, dir), nil
 	}
 	file, err := sqlite.Open(ctx, path)
 	if err != nil {
@@ -129,7 +122,13 @@ func (l Locator) openFile(ctx context.Context, dir string, create bool) (*journa
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open the store in %s: %w", dir, err), file.Close())
 	}
-	return j, nil
+	return &Store{Store: j.Store(), Journal: j, Dir: dir, Name: dir, backend: file}, nil
+}
+
+// standIn returns an empty store in place of one that was never made.
+func standIn(dir, name string) *Store {
+	j := journal.InMemory()
+	return &Store{Store: j.Store(), Journal: j, Dir: dir, Name: name}
 }
 
 // record stores an act, with a value unless that is nil.
