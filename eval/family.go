@@ -22,7 +22,7 @@ func familyOf(ctx context.Context, engine *reins.Engine, root string) (family, e
 		if err != nil {
 			return nil, err
 		}
-		if row.ID != root {
+		if row.ID != root && !reins.IsAct(row) {
 			ids = append(ids, row.ID)
 		}
 	}

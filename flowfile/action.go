@@ -72,6 +72,8 @@ func (c *compiler) action(n *yaml.Node, s *actionSpec, at cursor, want *data.Typ
 		c.mcp(a, n, s, at)
 	case s.A2A != nil:
 		c.a2a(a, n, s, at)
+	case s.Memory != nil:
+		kinds = []string{c.memory(a, textfile.Get(n, "memory"), s.Memory, at.vars)}
 	case s.Ask != nil, s.Agent != nil:
 		kinds = []string{read}
 		c.ask(a, n, s, at)
@@ -92,7 +94,7 @@ func (c *compiler) action(n *yaml.Node, s *actionSpec, at cursor, want *data.Typ
 	if s.HTTP != nil && s.Reconcile != nil {
 		a.lookup = c.reconcile(a, s.Reconcile, at.vars)
 	}
-	if a.isEffect() && c.loader.live == "" {
+	if a.isEffect() && s.Memory == nil && c.loader.live == "" { // A memory stays in the store.
 		c.loader.live = "the effect at " + c.Origin(n)
 	}
 	return a

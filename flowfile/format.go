@@ -67,6 +67,7 @@ type actionSpec struct {
 	Command *commandSpec `yaml:"command" doc:"Run a program, with no shell"`
 	MCP     *mcpSpec     `yaml:"mcp" doc:"Call a tool of an MCP server"`
 	A2A     *a2aSpec     `yaml:"a2a" doc:"Send a message to a remote agent"`
+	Memory  *memorySpec  `yaml:"memory" doc:"Put, get, search or forget in a person's memory"`
 	Ask     *askSpec     `yaml:"ask" doc:"Ask a model for prose or a typed answer"`
 	Agent   *agentSpec   `yaml:"agent" doc:"Have a model work with tools"`
 	Go      scalar       `yaml:"go" doc:"Run a step that the program has registered"`
@@ -176,7 +177,8 @@ type checkSpec struct {
 
 type agentSpec struct {
 	askSpec `yaml:",inline"`
-	Tools   []toolSpec `yaml:"tools" need:""`
+	Tools   []toolSpec       `yaml:"tools"`
+	Memory  *agentMemorySpec `yaml:"memory" doc:"Gives the model tools that remember and recall, in this namespace"`
 	Limits  struct {
 		Turns     count    `yaml:"turns" doc:"20 by default"`
 		ToolCalls count    `yaml:"tool_calls"`

@@ -36,6 +36,7 @@ type modelAction struct {
 	answerSlot expr.Slot
 	offline    *expr.Template
 	tools      []agent.Tool
+	memory     *agentMemory
 	budget     reins.Budget
 }
 
@@ -57,7 +58,10 @@ func (c *compiler) ask(a *action, n *yaml.Node, s *actionSpec, at cursor) {
 			Time:      limits.Time.Duration,
 			Money:     limits.Money.Money,
 		}
-		c.require(textfile.Get(n, "agent"), "tools")
+		t.memory = c.agentMemory(s.Agent.Memory, at.vars)
+		if t.memory == nil {
+			c.require(textfile.Get(n, "agent"), "tools")
+		}
 		for i := range s.Agent.Tools {
 			t.tools = append(t.tools, c.tool(&s.Agent.Tools[i], at)...)
 		}
@@ -203,7 +207,8 @@ func agentStep[In, Out any](a *action, name string, toScope func(context.Context
 		spec.Mask = func(In) agent.Masker { return pii.Detector{}.Masker(nil) }
 		spec.Guards = append(spec.Guards, t.presidio.Guards()...)
 	}
-	if t.tools == nil {
+	spec = withMemory(spec, t.memory, scopeOf)
+	if spec.Tools == nil {
 		spec.Budget = spec.BudgetFor(256 << 10)
 	}
 	return agent.StepWith(name, spec, func(_ context.Context, _ In, answer Value, _ agent.Record) (none Out, _ error) {

@@ -36,6 +36,7 @@ func actionKinds() []kind {
 		{"command", all + outside, (*compiler).actionStep},
 		{"mcp", all + "with " + outside, (*compiler).actionStep},
 		{"a2a", all + "with " + outside, (*compiler).actionStep},
+		{"memory", all + "max_age undo", (*compiler).actionStep},
 		{"ask", all + "with returns max_age", (*compiler).actionStep},
 		{"agent", all + "with returns max_age", (*compiler).actionStep},
 		{"go", "name as on retry timeout limit with max_age", (*compiler).goStep},

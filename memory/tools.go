@@ -2,11 +2,13 @@ package memory
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/agent"
 	"github.com/reins/reins/internal/memories"
+	"github.com/reins/reins/journal"
 )
 
 // A Tool is the name of a ready-made tool.
@@ -24,7 +26,8 @@ type namespaceKey struct{}
 
 // With returns an agent that also has the given tools or, if none is given, all four. They work
 // in the namespace that a function derives from the agent's input. If that namespace is empty,
-// the step fails before the model is called. Any Prepare that the agent has still runs.
+// the step fails before the model is called. Any Prepare that the agent has still runs. Every
+// run of the agent is erased with the namespace's person, whether or not it calls the tools.
 //
 // The input of an agent that is another's tool is written by a model, so such an agent
 // must not derive its namespace from it.
@@ -39,10 +42,10 @@ func With[In, Out any](a agent.Agent[In, Out], namespace func(In) string, tools 
 			return chosen, nil
 		}))
 	}
-	prepare := a.Prepare
+	prepare, enter := a.Prepare, InStep(enter)
 	a.Prepare = func(ctx context.Context, in In) (context.Context, error) {
 		chosen := namespace(in)
-		if err := memories.CheckNamespace(chosen); err != nil {
+		if _, err := enter(ctx, chosen); err != nil {
 			return nil, err
 		}
 		ctx = context.WithValue(ctx, namespaceKey{}, chosen)
@@ -52,6 +55,22 @@ func With[In, Out any](a agent.Agent[In, Out], namespace func(In) string, tools 
 		return prepare(ctx, in)
 	}
 	return a
+}
+
+// enter checks a namespace and ties the run to its person. The run holds what that person
+// said, even if the model never calls a tool.
+func enter(ctx context.Context, s *Store, namespace string) (none struct{}, _ error) {
+	if err := memories.CheckNamespace(namespace); err != nil {
+		return none, err
+	}
+	items, err := s.open(ctx)
+	if err == nil {
+		err = items.Enter(ctx, namespace)
+	}
+	if errors.Is(err, journal.ErrNotFound) { // A replay runs the step in a run that is not stored.
+		return none, nil
+	}
+	return none, err
 }
 
 type (

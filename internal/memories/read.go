@@ -112,6 +112,11 @@ func (s Store) tracked(ctx context.Context, namespace string, read func() ([]*Ve
 	return nil, errBusy
 }
 
+// Enter ties the run to the person of a namespace.
+func (s Store) Enter(ctx context.Context, namespace string) error {
+	return s.enlist(ctx, namespace, nil)
+}
+
 // enlist notes that the run has used a namespace, and has read some items.
 func (s Store) enlist(ctx context.Context, namespace string, read []*Version) error {
 	if s.Run == "" {

@@ -65,6 +65,8 @@ func (i *inspector) resolve() bool {
 				i.declarations = append(i.declarations, cel.Variable(name, i.typeProvider.toCEL(v.Type)))
 			}
 		case local, slices.Contains(builtIn, name):
+		case v != nil && v.barred != "":
+			i.fault(e, "%s", v.barred)
 		case v != nil:
 			i.fault(e, "%s is not set on every route that leads here; set it on the others, with as", name)
 		case name == "secrets":

@@ -12,6 +12,7 @@ type Vars struct {
 	Name string
 	Type *data.Type // It is nil if some routes to this point do not set the variable.
 
+	barred string // It says why the variable cannot be read here, if it cannot.
 	before *Vars
 	count  int
 	byName *index
@@ -42,6 +43,13 @@ func (x *index) with(v *Vars, digits uint32) *index {
 func (v *Vars) With(name string, t *data.Type) *Vars {
 	more := &Vars{Name: name, Type: t, before: v, count: v.len() + 1}
 	more.byName = v.index().with(more, hash(name))
+	return more
+}
+
+// Barring returns the variables with one that it is a fault to read, for a reason.
+func (v *Vars) Barring(name, why string) *Vars {
+	more := v.With(name, nil)
+	more.barred = why
 	return more
 }
 
