@@ -46,7 +46,7 @@ linters:
             - { pkg: context, desc: the scheduler never waits }
             - { pkg: os, desc: the scheduler does no I/O }
         below-the-engine:
-          files: ["**/journal/**", "**/model/**", "**/pii/**", "**/search/**", "**/prompt/**", "**/secret/**", "**/internal/**", "!**/flows/**", "!**/flowfile/**", "!**/pii/presidio/**", "!**/internal/httpcall/**", "!**/internal/counter/**", "!**/internal/memories/**", "!**/internal/live/**", "!**/internal/runview/**", "!**/cli/**", "!**/agent/**", "!**/server/**", "!**/internal/host/**", "!**/internal/settings/**", "!$test"]
+          files: ["**/journal/**", "**/model/**", "**/pii/**", "**/search/**", "**/prompt/**", "**/secret/**", "**/internal/**", "!**/flows/**", "!**/flowfile/**", "!**/pii/presidio/**", "!**/internal/httpcall/**", "!**/internal/counter/**", "!**/internal/memories/**", "!**/internal/live/**", "!**/internal/runview/**", "!**/internal/speech/**", "!**/cli/**", "!**/agent/**", "!**/server/**", "!**/internal/host/**", "!**/internal/settings/**", "!$test"]
           deny:
             - { pkg: github.com/reins/reins$, desc: the engine imports this layer }
             - { pkg: github.com/reins/reins/agent, desc: imports point down }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/internal/machine"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/model"
 )
@@ -50,6 +51,7 @@ type durable struct {
 	// storeErr is the store's first failure. After it the run only waits for its steps to stop.
 	storeErr error
 	bindings map[string]string
+	talk     sibling.Talk
 	derived  uint64 // It is the digest of the derived values that go to several places.
 	// works has the unfinished nodes and undos, by address. It is nil in a run's first
 	// turn, since only a replay looks work up.

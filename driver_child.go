@@ -174,7 +174,7 @@ func (w *work) findChild(input encoded) (*Info, error) {
 		w.announceChild(id)
 		if def.detached || !row.Status.Ended() {
 			if w.wait.stopping && def.cancels && !def.detached {
-				err = r.cancelChild(id)
+				err = r.cancelOther(id, unwantedChild)
 			} else if row.Status == Running { // The process that stored it may have died before its first turn.
 				r.passOn(row.ID, row.Flow)
 			}
@@ -217,7 +217,7 @@ func (e *Engine) mayHaveLeftEffects(ctx context.Context, h *history) (bool, erro
 			kind, _ := graph.ParseKind(f.name)
 			begun[f.address] = kind.IsEffect()
 		case Retrying, StepFailed, CallFailed:
-			if begun[f.address] && (f.detail.Mark == unmarked || f.detail.Err.Code == ErrGivenUp) {
+			if begun[f.address] && f.mayHaveActed() {
 				unsure[f.address] = true
 			}
 		case ChildStarted:
@@ -352,9 +352,12 @@ func (r *run) retryChild(h *history, by *Decision) error {
 	return err
 }
 
-// cancelChild cancels a child, unless it has ended.
-func (r *run) cancelChild(id string) error {
-	by := &Decision{By: "run " + r.id, Reason: "its parent no longer wants it"}
+// unwantedChild is the reason with which a parent cancels its child.
+const unwantedChild = "its parent no longer wants it"
+
+// cancelOther cancels another run in this one's name, unless it has ended.
+func (r *run) cancelOther(id, reason string) error {
+	by := &Decision{By: "run " + r.id, Reason: reason}
 	var h *history
 	err := r.engine.journal.WaitOut(r.ctx, func(ctx context.Context) (err error) {
 		h, _, err = r.engine.sendCancel(ctx, id, by)

@@ -2,6 +2,7 @@ package reins
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -38,6 +39,7 @@ const (
 // A limiter is how a run stands toward its limits during one turn.
 type limiter struct {
 	permits *permit.Set
+	thread  *threadClaim      // It is nil unless the run needs its thread's place.
 	own     *claim            // It is nil if the flow has no concurrency or rate.
 	steps   map[string]*claim // They are keyed by address.
 	booked  int               // It counts the claims that wait for a turn which they have booked.
@@ -98,22 +100,26 @@ func (r *run) rankOfNew() (rank, error) {
 	return at, nil
 }
 
-// enterLimits begins a turn of a run that obeys limits. A new run thus joins its queue
-// in the commit that stores it. A run that has begun is past its flow's rate.
-func (r *run) enterLimits(stored []journal.Permit, at rank, begun bool) {
+// enterLimits begins a turn of a run that obeys limits or is in a thread. A new run thus
+// joins its queue in the commit that stores it. A run that has begun is past its flow's rate.
+func (r *run) enterLimits(stored []journal.Permit, at rank, facts []fact) {
 	r.startLimiter(stored)
-	if r.flow.limit == nil || !r.flow.limit.bounds() {
+	begun := slices.ContainsFunc(facts, func(f fact) bool { return f.kind == RunAdmitted || f.address != "" })
+	awaitsThread := r.needsThreadPlace(facts) && !r.enterThread(begun)
+	if !r.obeysLimits() || r.flow.limit == nil || !r.flow.limit.bounds() {
 		return
 	}
 	own := r.newClaim(r.flow.limit, at)
 	own.needsTurn = own.needsTurn && !begun
 	r.limiter.own = own
-	r.askPermits(own)
+	if !awaitsThread {
+		r.askPermits(own)
+	}
 }
 
 // reenterLimits is [run.enterLimits] for a run that has been replayed.
 func (r *run) reenterLimits(facts []fact) {
-	if !r.obeysLimits() {
+	if !r.obeysLimits() && !r.needsThreadPlace(facts) {
 		return
 	}
 	var at rank
@@ -121,8 +127,7 @@ func (r *run) reenterLimits(facts []fact) {
 		// A deploy may have left a stored run's input with no key. Such runs share one queue.
 		at, _ = r.flow.limit.rank(facts[0].value)
 	}
-	begun := slices.ContainsFunc(facts, func(f fact) bool { return f.kind == RunAdmitted || f.address != "" })
-	r.enterLimits(r.readPermits(), at, begun)
+	r.enterLimits(r.readPermits(), at, facts)
 }
 
 // noteGrant notes a signal which says that the run has gained a permit.
@@ -134,11 +139,13 @@ func (r *run) noteGrant(signal int64) {
 	r.limiter.permits.Unread = true
 }
 
-// passesRunLimit reports whether the flow's limit lets the run begin a piece of work.
-// If not, it has set the work aside.
+// passesRunLimit reports whether the run's thread and its flow's limit let it begin a piece
+// of work. If not, it has set the work aside.
 func (r *run) passesRunLimit(w *work) bool {
-	own := r.limiter.own
+	own, thread := r.limiter.own, r.limiter.thread
 	switch {
+	case thread != nil && !r.hasPermits(thread.claim, w):
+		return false
 	case own == nil:
 		return true
 	case !r.hasPermits(own, w):
@@ -232,7 +239,7 @@ func (r *run) hasPermits(c *claim, w *work) bool {
 		return true
 	}
 	// The looks grow further apart, so that a long queue costs little.
-	r.delayFor(c, w, time.Now().Add(max(recheck, time.Since(r.created))))
+	r.delayFor(c, w, time.Now().Add(cmp.Or(c.limit.recheck, max(recheck, time.Since(r.created)))))
 	return false
 }
 
@@ -339,8 +346,11 @@ func (r *run) settleLimits() bool {
 		r.sync()
 		woke = true
 	}
-	if !permits.Unread || r.isBroken() {
+	if r.isBroken() {
 		return woke
+	}
+	if !permits.Unread {
+		return r.meetEarlierTurns() || woke
 	}
 	permits.Unread = false
 	permits.Update(r.readPermits())
@@ -422,6 +432,9 @@ func placesAround(ctx context.Context) (names [][]byte) {
 	}
 	step, r := f.work.step(), f.work.run
 	names = placesAround(r.ctx)
+	if r.durable != nil && r.talk.Thread != "" {
+		names = append(names, r.engine.threadPlace(r.talk.Thread))
+	}
 	if !r.obeysLimits() {
 		return names
 	}

@@ -231,7 +231,7 @@ func (c *historyCheck) convertResult(f *fact, t reflect.Type, accept acceptFunc)
 // checkFact holds one fact to the new flow, before the replay acts on it.
 func (c *historyCheck) checkFact(f *fact) error {
 	switch f.kind {
-	case Skipped, RaceWon, RequestDropped, WaitDropped, Finalized, Refreshed, Emitted, Published, CalledOutside:
+	case Skipped, RaceWon, RequestDropped, WaitDropped, Finalized, Refreshed, Emitted, Said, Published, CalledOutside:
 		return nil
 	default:
 	}

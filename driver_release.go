@@ -149,6 +149,7 @@ func (r *run) recordPause(park *Error, how journal.Release) (heldOn bool, err er
 		}
 		f.detail.Until = s.Wake
 	}
+	r.leaveThread(&f)
 	switch unchanged := r.writer.AtRest() && r.pause.status == s.Status; {
 	case unchanged && f.kind == RunDelayed && r.pause.cause != nil: // Only its index row gets the new time.
 	case unchanged && fmt.Sprint(r.pause.cause) == fmt.Sprint(f.detail.Err):

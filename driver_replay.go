@@ -129,7 +129,7 @@ func (r *run) redo(f fact) error {
 		return nil
 	}
 	switch f.kind {
-	case RunQueued, RunAdmitted, RunWaiting, RunDelayed, RunParked, Emitted, Published, CalledOutside:
+	case RunQueued, RunAdmitted, RunWaiting, RunDelayed, RunParked, Emitted, Said, Published, CalledOutside:
 		return nil
 	case Skipped, RaceWon, RequestDropped, WaitDropped, Finalized:
 		return p.matchNote(f)

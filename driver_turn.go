@@ -150,7 +150,7 @@ func (r *run) beginTurn(ctx context.Context, e *Engine, h *history, w *journal.W
 	r.ctx, r.engine = WithTenant(ctx, h.info.Tenant), e
 	r.attach(w)
 	r.tally.account, r.tally.events = h.account.clone(), h.info.Events
-	r.bindings = h.info.Bindings
+	r.bindings, r.talk = h.info.Bindings, h.talk
 	r.requests.requester = h.info.Requester
 	r.family.lineage, r.family.name = h.lineage, h.name
 	r.pause = pause{status: h.info.Status, cause: cmp.Or(h.info.Err, h.info.Delay)}

@@ -109,6 +109,7 @@ type Engine struct {
 	workers  *workerList
 	suspects *suspectTurns
 	recent   *recent.Cache[*fold] // It has the histories of long runs that are under way.
+	caches   *sync.Map            // The other packages of this module keep here what they have read.
 	setups   *sync.Map            // It has a [Setup] for some runs, by id; see [Engine.keepSetup].
 
 	// Only these fields differ between handles.
@@ -139,7 +140,7 @@ func (c Config) check() error {
 			return errors.New("a flow is nil; check the error from Build")
 		}
 		for _, flow := range withDescendants(nil, f.def()) {
-			if err := flow.checkLimit(); err != nil {
+			if err := cmp.Or(flow.checkLimit(), flow.checkOverlap()); err != nil {
 				return err
 			}
 		}
@@ -162,6 +163,7 @@ func newEngine(c Config) *Engine {
 		workers:  new(workerList),
 		suspects: &suspectTurns{taken: make(chan struct{}, 1)},
 		setups:   new(sync.Map),
+		caches:   new(sync.Map),
 		runnable: runnable(c.Flows),
 		recent:   recent.New[*fold](recentSize),
 		log:      cmp.Or(c.Log, slog.Default()),

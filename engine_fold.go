@@ -8,6 +8,7 @@ import (
 	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/internal/openset"
 	"github.com/reins/reins/internal/promptcheck"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 )
 
@@ -19,6 +20,7 @@ type standing struct {
 	prompts promptcheck.Level
 	account account
 	lineage lineage
+	talk    sibling.Talk
 	name    *heldName // It is the run's unique name, if its journal has one.
 	state   []byte    // It is the latest that the run has published.
 
@@ -26,6 +28,7 @@ type standing struct {
 
 	hasEffects     bool // An effect has started.
 	hasUsedMailbox bool
+	hasSpoken      bool // Its thread has its message.
 	renewing       bool // The run has committed itself to a successor.
 }
 
@@ -85,7 +88,7 @@ func (h *folded) addToRun(f fact) {
 		in.Input, in.Model, in.Bindings = f.data(), d.Model, d.Bindings
 		in.Centre, in.Requester, in.Intercepted = h.account.centre, d.Decision, d.Intercepted
 		in.Tenant, in.Thread = d.Tenant, d.Thread
-		h.prompts, h.name = d.Prompts, d.Unique
+		h.prompts, h.name, h.talk = d.Prompts, d.Unique, d.Talk
 		if d.Lineage != nil {
 			h.lineage = *d.Lineage
 			in.Parent, in.Previous, in.First, in.root = d.Parent, d.Previous, h.lineage.First, h.lineage.Root
@@ -100,6 +103,8 @@ func (h *folded) addToRun(f fact) {
 		h.applyMigration(d.Migration)
 	case Published:
 		h.state = f.data()
+	case Said:
+		h.hasSpoken = h.hasSpoken || f.name == sibling.Heard
 	case RunRenewing:
 		h.renewing = true
 	case RunDelayed:

@@ -3,6 +3,7 @@ package reins
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"iter"
 	"sync"
@@ -172,6 +173,41 @@ func (hooks) JournalOf(e *Engine) (*journal.Journal, error) {
 
 // IsIsolated reports whether ctx belongs to a trial run in a store that has real ones.
 func (hooks) IsIsolated(ctx context.Context) bool { return isIsolated(ctx) }
+
+// Turns yields the rows of a thread's history, newest first, given the thread's id. With a
+// run's id, it begins after that turn. A branch's history goes on into its source's.
+func (hooks) Turns(ctx context.Context, e *Engine, thread, after string) iter.Seq2[sibling.TurnRow, error] {
+	return func(yield func(sibling.TurnRow, error) bool) {
+		line, err := e.ancestry(ctx, thread)
+		if err != nil {
+			yield(sibling.TurnRow{}, err)
+			return
+		}
+		e.turnsOf(ctx, line, after)(yield)
+	}
+}
+
+// TalkOf returns how the run of the step that ctx belongs to takes part in a conversation.
+func (hooks) TalkOf(ctx context.Context) sibling.Talk { return talkOf(ctx) }
+
+// Say adds a [Said] event to the run of the step that ctx belongs to, which must have a
+// journal. It fails only for a user's message, if a newer turn interrupts the run.
+func (hooks) Say(ctx context.Context, name string, value json.RawMessage) error {
+	f := frameOf(ctx)
+	f.emit(fact{kind: Said, name: name, value: encoded(value)})
+	if name != sibling.Heard {
+		return nil
+	}
+	return f.work.run.yieldToNewerTurn(ctx)
+}
+
+// PendingOf returns the request that an event of the kind [RequestOpened] has opened in a run.
+func (hooks) PendingOf(run string, e Event) Pending {
+	return pendingOf(run, fact{kind: e.Kind, time: e.Time, address: e.Address, name: e.Name, detail: &detail{Detail: e.Detail}, value: e.value})
+}
+
+// Caches is where the other packages keep what they have read through an engine, each under a key of its own.
+func (hooks) Caches(e *Engine) *sync.Map { return e.caches }
 
 // AdoptAct copies an act, as it was sealed and signed, into a restored backup from
 // the store that the backup replaces.

@@ -1,6 +1,7 @@
 package reins
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -74,7 +75,8 @@ const ErrNotRetryable Code = "not_retryable"
 // A once-only effect that a person gave up on while it was in doubt is in doubt again.
 //
 // Retry fails with [ErrNotRetryable] if the run has not failed, has had an effect
-// undone, or would only fail again before any step could run, and with
+// undone, is a turn that later ones have followed, or would only fail again before
+// any step could run, and with
 // [ErrUniqueTaken] if another run has since taken on its work. A retry that is
 // refused changes nothing.
 func (e *Engine) Retry(ctx context.Context, run string, d Decision) (*Info, error) {
@@ -130,7 +132,11 @@ func (e *Engine) planRetry(ctx context.Context, h *history, by *Decision) (*retr
 	if why := h.whyNoRetry(); why != "" {
 		return nil, notRetryable(id, why)
 	}
-	if err := e.needFlowOf(&h.info); err != nil {
+	why, err := e.whyOvertaken(ctx, h)
+	if why != "" {
+		return nil, notRetryable(id, why)
+	}
+	if err := cmp.Or(err, e.needFlowOf(&h.info)); err != nil {
 		return nil, fmt.Errorf("run %s: %w", id, err)
 	}
 	plan := &retryPlan{

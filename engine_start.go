@@ -50,6 +50,14 @@ type RunOptions struct {
 	// [Engine.Send], and the run is started unless one has its ID or Unique name. That
 	// run is then continued whatever its input was. A resend starts nothing.
 	Message *Message
+
+	// Thread makes the run a turn of the [Thread] with this name, which it begins if
+	// there is none. Turns are taken one at a time; see [Flow.WhenBusy]. An authenticated
+	// requester cannot add to someone else's thread.
+	Thread string
+	// Stream has every agent of the run record its text as it arrives, for package chat
+	// to read. The agents that are on a thread do so in any case.
+	Stream bool
 }
 
 // A Result is where a run stands.
@@ -225,7 +233,7 @@ func newRun(ctx context.Context, e *Engine, flow *flowDef, input any, opts *RunO
 	if e.hasJournal() {
 		err = r.create(opts, unique)
 	} else {
-		err = r.checkInProcess(unique != "" || opts.Message != nil)
+		err = r.checkInProcess(unique != "" || opts.Message != nil || opts.Thread != "" || opts.Stream)
 	}
 	if err != nil {
 		return nil, err
@@ -320,7 +328,20 @@ func (r *run) create(opts *RunOptions, unique string) error {
 		}
 		header.Message = &sealed
 	}
+	if opts.Stream {
+		r.ensureOrigin().Talk.Stream = true
+	}
+	if opts.Thread != "" {
+		if err := r.joinThread(&header, opts); err != nil {
+			return err
+		}
+	}
 	return r.createAs(header, opts)
+}
+
+func (r *run) ensureOrigin() *detail {
+	r.origin = cmp.Or(r.origin, &detail{})
+	return r.origin
 }
 
 // createAs is the part of [run.create] that children and successors share.
@@ -334,18 +355,17 @@ func (r *run) createAs(header journal.Header, opts *RunOptions) error {
 	r.attach(r.engine.journal.Create(header))
 	if header.Key != nil {
 		r.family.name = &heldName{Key: header.Key, Again: opts.Again || opts.Beside != ""}
-		r.origin = cmp.Or(r.origin, &detail{})
-		r.origin.Unique = r.family.name
+		r.ensureOrigin().Unique = r.family.name
 	}
 	r.family.sentEvent = header.Message != nil
 	r.requests.requester = new(opts.Requester)
 	if opts.Bindings != nil {
 		r.bindings = maps.Clone(opts.Bindings)
-		r.origin = cmp.Or(r.origin, &detail{})
-		r.origin.Bindings = r.bindings
+		r.ensureOrigin().Bindings = r.bindings
 	}
-	if r.obeysLimits() {
-		r.enterLimits(nil, at, false)
+	r.talk = cmp.Or(r.origin, &noDetail).Talk
+	if r.obeysLimits() || r.needsThreadPlace(nil) {
+		r.enterLimits(nil, at, nil)
 	}
 	return nil
 }

@@ -231,6 +231,9 @@ func (r *run) joinExisting(exists *journal.ExistsError, w *Worker) (Result[any],
 	if exists.Run == r.id && (h.info.Flow != r.flow.name || !withEvent && !same(r.flow.in, h.info.Input, r.input.(encoded))) {
 		return Result[any]{}, nil, errorf(ErrIDTaken, "run %s already exists with another flow or input; choose another id", r.id)
 	}
+	if exists.Run == r.id && h.talk.Thread != r.talk.Thread {
+		return Result[any]{}, nil, errorf(ErrIDTaken, "run %s already exists, and not in that thread; choose another id", r.id)
+	}
 	if withEvent {
 		e.woken(exists.Run)
 	} else if exists.Run != r.id {

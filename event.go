@@ -65,6 +65,7 @@ const (
 	Published       EventKind = "published"         // the value is the run's state
 	CalledOutside   EventKind = "called_outside"    // Name of the service
 	Emitted         EventKind = "emitted"           // Name of the topic, Summary; read it with [Topic.From]
+	Said            EventKind = "said"              // the value is a piece of a conversation; package chat reads it
 
 	shapeStored EventKind = "shape" // It follows RunStarted in the journal, and is not streamed.
 )
@@ -173,11 +174,13 @@ type detail struct {
 	Unheard []unheardSignal `json:"unheard,omitempty"`
 	// Lineage is set for a run that another has started.
 	Lineage *lineage `json:"lineage,omitempty"`
+	// Talk is set for a run that takes part in a conversation.
+	Talk sibling.Talk `json:"talk,omitzero"`
 	// Migration is what recovery needs of a migration.
 	Migration *storedMigration `json:"migration,omitempty"`
 	// Stored is when an event, or an answer in a race, reached the store.
 	Stored time.Time `json:"stored,omitzero"`
-	// Yields says that the wait which begins here gives up its place in a map.
+	// Yields says that the wait which begins here gives up its place in a map or, for a run, in its thread.
 	Yields bool `json:"yields,omitempty"`
 
 	// shown is the digest that a request had before a migration replaced its evidence.
@@ -250,10 +253,21 @@ func (f fact) event(index int) Event {
 	return e
 }
 
+// mayHaveActed reports whether a fact ends an attempt with a failure that leaves open
+// whether its effect, if it has one, took place.
+func (f fact) mayHaveActed() bool {
+	isFailure := f.kind == Retrying || f.kind == StepFailed || f.kind == CallFailed
+	return isFailure && (f.detail.Mark == unmarked || f.detail.Err.Code == ErrGivenUp)
+}
+
 func (f fact) hidden() *sibling.Hidden {
 	switch {
 	case f.kind == EventReceived:
 		return &sibling.Hidden{Sent: f.detail.Stored}
+	case f.detail.Talk != sibling.Talk{}:
+		return &sibling.Hidden{Talk: f.detail.Talk}
+	case f.mayHaveActed():
+		return &sibling.Hidden{MayHaveActed: true}
 	case f.detail.Migration == nil:
 		return nil
 	}

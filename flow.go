@@ -30,6 +30,8 @@ type flowDef struct {
 	describe    func(output any) string
 	live        bool
 	usesModel   bool
+	converses   bool // A step adds the user's message to the thread.
+	overlap     Overlap
 	hasRace     bool
 	derivations derivations
 	needsStore  *graph.Node

@@ -59,6 +59,7 @@ func Build[In, Out any](name string, version int, wire func(in Wire[In], end *En
 		checker:     checkerOf(reflect.TypeFor[In]()),
 		live:        g.Find(func(n *graph.Node) bool { return n.MaxAge > 0 }) != nil,
 		usesModel:   g.Find(func(n *graph.Node) bool { return n.Model }) != nil,
+		converses:   g.Find(nodeConverses) != nil,
 		hasRace:     g.Find(func(n *graph.Node) bool { return n.Kind == graph.Race }) != nil,
 		limitsSteps: g.Find(func(n *graph.Node) bool { return n.Kind.IsStep() && codeOf(n).step.limit != nil }) != nil,
 		derivations: derivationsOf(g),
@@ -66,6 +67,10 @@ func Build[In, Out any](name string, version int, wire func(in Wire[In], end *En
 		children:    childrenOf(g),
 		needsStore:  g.Find(nodeNeedsStore),
 	}}, nil
+}
+
+func nodeConverses(n *graph.Node) bool {
+	return n.Kind.IsStep() && slices.ContainsFunc(codeOf(n).step.uses, func(use ModelUse) bool { return use.Thread })
 }
 
 // nodeNeedsStore reports whether a node waits for the outside, starts another run or makes

@@ -85,6 +85,10 @@ type limitDef struct {
 
 	scope   []string // Its keys are counted within this.
 	subject string   // It names the flow or the step in messages.
+
+	// These fields are set only for the place of a thread.
+	reason  string        // It says why a run waits.
+	recheck time.Duration // A queued run looks again this often.
 }
 
 // A rank is where an input stands under a limit.
@@ -158,6 +162,9 @@ func (d *limitDef) problem(ofFlow bool) string {
 // reached is the reason for a wait under the limit. It leaves the key out, since
 // a reason is shown and logged.
 func (d *limitDef) reached() *Error {
+	if d.reason != "" {
+		return errorf(ErrQueued, "%s", d.reason)
+	}
 	var bounds []string
 	if d.concurrency > 0 {
 		bounds = append(bounds, fmt.Sprintf("%d at once", d.concurrency))

@@ -355,6 +355,8 @@ type ModelUse struct {
 	Model model.Model // Nil means the run's.
 	// PromptName and PromptSource are its prompt file as built in, if it has one.
 	PromptName, PromptSource string
+	// Thread says that the calls read the run's thread and add to it.
+	Thread bool
 }
 
 // UsesModel declares that the step calls a model, which lets it use [Model].

@@ -83,7 +83,7 @@ func (c *childDef) withCancel(undo undoFunc) undoFunc {
 	return func(ctx context.Context, in, out any) error {
 		child, err := load[Detached](out)
 		if err == nil {
-			err = frameOf(ctx).work.run.cancelChild(child.Run)
+			err = frameOf(ctx).work.run.cancelOther(child.Run, unwantedChild)
 		}
 		if err != nil || undo == nil {
 			return err

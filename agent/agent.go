@@ -30,14 +30,24 @@ type Agent[In, Out any] struct {
 	Instructions string
 	// Template replaces Instructions with a prompt file, which users can replace and sign.
 	Template *prompt.Template
+	// InstructionsFor, if set, adds to the instructions what depends on the input, such as the
+	// customer's plan. Its text passes the same guards and mask as the user's message.
+	InstructionsFor func(In) string
 	// Prompt writes the user's message. By default that is the whole input as
 	// JSON, in which no text can pose as another field or turn.
 	Prompt func(In) string
 	// Images and Documents, if set, give pictures and PDFs to go with that message.
 	Images    func(In) []model.Image
 	Documents func(In) []model.File
+	// History has the agent see the earlier turns of its run's thread. When they fill half of
+	// its window, it has its model summarise the oldest.
+	History History
+	// Earlier, if set, gives messages to put before the user's, for a caller that keeps the
+	// conversation itself. Their texts pass the same guards and mask, and are journaled
+	// with each run. The oldest are left out if they fill half of the window.
+	Earlier func(In) []model.Message
 	// Continue, if it returns a run's id, starts from the conversation that this
-	// step last finished in that run, which must be of the same flow.
+	// step last finished in that run, which must be of the same flow and tenant.
 	Continue func(In) string
 	// Baseline answers when the model is [model.Offline], and never in place of a model
 	// that fails. With no Baseline, an offline step fails with [ErrModelRequired].
@@ -59,7 +69,7 @@ type Agent[In, Out any] struct {
 	// Mask, if set, returns a new masker on each call. The model then sees tokens
 	// for the personal data in the prompt and in tools' results and errors, and
 	// code restores them in tools' arguments and in the answer. Agents used as
-	// tools inherit it. Nothing is streamed, and files and Continue are faults.
+	// tools inherit it. Files and Continue are faults under it.
 	Mask func(In) Masker
 	// ShowCredentials lets the model see keys, tokens and passwords. By default it
 	// sees a placeholder for each one in the instructions, the prompt and tools' results,
@@ -138,7 +148,7 @@ func StepWith[In, Out, Result any](name string, a Agent[In, Out], finish func(co
 	a.Tools = slices.Clone(a.Tools)
 	a.Guards = slices.Clone(a.Guards)
 
-	step := newStep(name, "m", a, finish).Budget(*b)
+	step := newStep(name, "m", a, finish).Budget(a.History.withSummaries(*b))
 	for _, tool := range a.Tools {
 		if tool.step != nil {
 			step = step.Tools(tool.step)
@@ -168,7 +178,7 @@ func newStep[In, Out, Result any](name, key string, a Agent[In, Out], finish fun
 }
 
 func (a *Agent[In, Out]) modelUse() reins.ModelUse {
-	use := reins.ModelUse{Model: a.Model}
+	use := reins.ModelUse{Model: a.Model, Thread: a.History == Thread}
 	if a.Template != nil && a.Template.File() != nil {
 		use.PromptName = a.Template.File().Name()
 		use.PromptSource = a.Template.File().Source()
@@ -221,7 +231,10 @@ func (a *Agent[In, Out]) compile() (*schema.Answer[Out], error) {
 	if a.Mask != nil {
 		errs = append(errs, a.checkMaskable())
 	}
-	errs = append(errs, a.settings().Check())
+	errs = append(errs, a.settings().Check(), a.History.check())
+	if a.Continue != nil && (a.History != "" || a.Earlier != nil) {
+		errs = append(errs, errors.New("it cannot have Continue beside History or Earlier"))
+	}
 	if a.MaxResult < 0 {
 		errs = append(errs, errors.New("MaxResult must not be negative"))
 	}

@@ -107,6 +107,12 @@ func (a *Agent[In, Out]) guardAnswer(ctx context.Context, out Out, answer *schem
 	return changed, nil
 }
 
+// answerText returns an answer as a reader sees it: a string as it is, and any other as JSON.
+func answerText[Out any](out Out) (string, error) {
+	data, err := codec.Encode(&out)
+	return resultText(data), err
+}
+
 // repairPrefix starts each request for a repair, which tells it from a user's message.
 const repairPrefix = "Your reply cannot be used: "
 
@@ -126,7 +132,7 @@ func (p answerParser[In, Out]) repairRequest(reply model.Response, problem error
 		// A cut-off reply is long and of no use. It and an empty reply are replaced, and
 		// not just dropped, since some chat templates insist that roles alternate.
 		next.dropReply = true
-		next.request.Messages = []model.Message{{Role: model.Assistant, Text: "(no answer)"}}
+		next.request.Messages = []model.Message{{Role: model.Assistant, Text: noAnswer}}
 	}
 	wanted := "only the JSON object, in this form: " + p.answer.Outline()
 	if isProse {

@@ -12,16 +12,19 @@ import (
 // A Question asks a model about an In and takes an Out for an answer. It is an
 // [Agent] with no tools, and each field means what it does there.
 type Question[In, Out any] struct {
-	Instructions string
-	Template     *prompt.Template
-	Prompt       func(In) string
-	Images       func(In) []model.Image
-	Documents    func(In) []model.File
-	Baseline     func(In) (Out, error)
-	Validate     func(In, Out) error
-	Choices      map[string][]string
-	Mask         func(In) Masker
-	Guards       []Guard
+	Instructions    string
+	Template        *prompt.Template
+	InstructionsFor func(In) string
+	Prompt          func(In) string
+	History         History
+	Earlier         func(In) []model.Message
+	Images          func(In) []model.Image
+	Documents       func(In) []model.File
+	Baseline        func(In) (Out, error)
+	Validate        func(In, Out) error
+	Choices         map[string][]string
+	Mask            func(In) Masker
+	Guards          []Guard
 
 	ShowCredentials bool
 
@@ -39,7 +42,10 @@ func (q Question[In, Out]) agent() Agent[In, Out] {
 	return Agent[In, Out]{
 		Instructions:    q.Instructions,
 		Template:        q.Template,
+		InstructionsFor: q.InstructionsFor,
 		Prompt:          q.Prompt,
+		History:         q.History,
+		Earlier:         q.Earlier,
 		Images:          q.Images,
 		Documents:       q.Documents,
 		Baseline:        q.Baseline,
@@ -63,7 +69,7 @@ func (q Question[In, Out]) agent() Agent[In, Out] {
 // to its model calls, so the step needs none of its own. Its budget is
 // [Question.BudgetFor] a message of 256 KiB.
 func Ask[In, Out any](name string, q Question[In, Out]) reins.Step[In, Out] {
-	return newStep(name, "model", q.agent(), answerOnly[In, Out]).Budget(q.BudgetFor(256 << 10))
+	return newStep(name, "model", q.agent(), answerOnly[In, Out]).Budget(q.History.withSummaries(q.BudgetFor(256 << 10)))
 }
 
 // Use describes q to [reins.Step.UsesModel], for a step that calls [Question.Ask].

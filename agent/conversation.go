@@ -47,10 +47,13 @@ type conversation struct {
 	headers func(context.Context) (map[string]string, error)
 	retry   reins.Retry
 	limits  limits
-	stream  func(string)
+	voice   *voice
+	past    *past    // The model is sent its messages before the transcript's.
 	memo    sync.Map // The provider keeps here the messages that it has encoded.
 	salt    string   // The salt is particular to the step and its run.
 	mask    *maskSession
+	// masksSystem says that the instructions may hold tokens too.
+	masksSystem bool
 
 	turn  traffic.Turn // The attempt in progress holds this turn at the model's gate.
 	leave func()       // This is turn.Leave, bound once so that no attempt allocates it.
@@ -88,7 +91,6 @@ func newConversation(ctx context.Context, key string, m model.Model, own model.S
 		own:        own,
 		retry:      withAttempts(retry),
 		limits:     limitsOf(ctx),
-		stream:     streamOf(ctx, attempt),
 		key:        key,
 		salt:       attempt.Key,
 		journaled:  attempt.Journaled,
@@ -128,7 +130,7 @@ func (c *conversation) defineCall() {
 // attempt sends the transcript as it stands. It ignores the call, which is only for the journal.
 func (c *conversation) attempt(ctx context.Context, _ modelCall) (reply model.Response, err error) {
 	req := c.request
-	req.Stream, req.Memo = c.stream, &c.memo
+	req.Messages, req.Stream, req.Memo = c.past.before(req.Messages), c.voice.listener(), &c.memo
 	if c.headers != nil && c.position == 0 {
 		req.Headers, err = c.headers(ctx)
 		if err != nil {
@@ -137,6 +139,7 @@ func (c *conversation) attempt(ctx context.Context, _ modelCall) (reply model.Re
 	}
 	reply, err = c.model.Generate(ctx, req)
 	took := c.turn.End(ctx, reply.Usage, err)
+	c.voice.endAttempt(ctx, err != nil)
 	if err != nil {
 		return model.Response{}, c.failed(ctx, err, took)
 	}
@@ -151,6 +154,29 @@ func (c *conversation) maxLength() int64 {
 		return defaultContext
 	}
 	return int64(window - min(c.maxTokens, window/4))
+}
+
+// roomForPast returns the size at which a thread's earlier turns are summarised. They get half
+// of the window, and so little of a budget that several calls can each reserve them.
+func (c *conversation) roomForPast() int64 {
+	const budgetShare = 4
+	room := c.maxLength() / 2 * bytesPerToken
+	if tokens := c.limits.Tokens; tokens > 0 {
+		room = min(room, tokens/budgetShare)
+	}
+	if each := c.price.Cost(model.Usage{Input: 1}); each > 0 && c.limits.Money > 0 {
+		room = min(room, int64(c.limits.Money/budgetShare/each))
+	}
+	return room
+}
+
+// shrinkPast summarises earlier turns after the model has found its window full, unless
+// the conversation's own turns are the larger part and can be cut.
+func (c *conversation) shrinkPast(ctx context.Context) (shrunk bool, _ error) {
+	if c.past == nil || c.nextCut() != nil && sizeOf(c.request.Messages) > c.past.bytes() {
+		return false, nil
+	}
+	return c.past.shrink(ctx)
 }
 
 // raiseCap doubles the cap on replies after one was cut off. It reports false if a
@@ -175,6 +201,15 @@ func (c *conversation) send(ctx context.Context, next delta) (model.Response, er
 		isRefusal := err == nil && reply.Stop == model.StopRefusal
 		if err == nil && !isFull {
 			c.addAndCount(reply)
+		}
+		if isFull {
+			shrunk, err := c.shrinkPast(ctx)
+			if err != nil {
+				return reply, err
+			}
+			if shrunk {
+				continue
+			}
 		}
 		recorded, journalGoesOn := c.peekRecorded(ctx)
 		switch {
@@ -209,7 +244,7 @@ func (c *conversation) call(ctx context.Context, next delta) (model.Response, er
 		call = c.compose(next)
 	}
 	c.applyChanges(call)
-	if call.Cut != nil || call.Model != "" {
+	if call.startsAfresh() {
 		c.recount()
 	}
 	c.lastKey = c.keyOf(c.calls)
@@ -230,6 +265,9 @@ func (c *conversation) compose(next delta) modelCall {
 	call := modelCall{After: c.lastKey, Again: next.dropReply, New: next.request, Results: next.refs, Cut: next.cut}
 	if name := c.model.Name(); name != c.transcript.model {
 		call.Model = name
+	}
+	if ref := c.past.reference(); ref != c.earlier {
+		call.Earlier = new(ref)
 	}
 	wanted := params{
 		MaxTokens:   c.maxTokens,

@@ -108,13 +108,25 @@ func (c *credentials) restore(text string) (_ string, err error) {
 		return text, nil
 	}
 	text = rewriteJSON(text, "", func(_, piece string) string {
-		return placeholderPattern().ReplaceAllStringFunc(piece, func(placeholder string) string {
-			value, known := c.values[placeholder]
-			if !known {
-				err = fmt.Errorf("%s stands for nothing in this conversation", placeholder)
-			}
-			return value
-		})
+		if err == nil {
+			piece, err = c.restoreText(piece)
+		}
+		return piece
+	})
+	return text, err
+}
+
+// restoreText is [credentials.restore] for a text that is no JSON.
+func (c *credentials) restoreText(text string) (_ string, err error) {
+	if c == nil || !strings.Contains(text, placeholderPrefix) {
+		return text, nil
+	}
+	text = placeholderPattern().ReplaceAllStringFunc(text, func(placeholder string) string {
+		value, known := c.values[placeholder]
+		if !known {
+			err = fmt.Errorf("%s stands for nothing in this conversation", placeholder)
+		}
+		return value
 	})
 	return text, err
 }

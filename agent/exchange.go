@@ -25,6 +25,10 @@ type Exchange struct {
 	// A call to a model has the model's name, and the request with the exact prompt.
 	Model   string
 	Request model.Request
+	// Earlier counts the messages of a thread's earlier turns that the model was sent before
+	// those of Request. They are in those turns' journals, and EarlierDigest is their SHA-256.
+	Earlier       int
+	EarlierDigest string
 	// Prompt is the name of the file that gave the instructions, and PromptDigest
 	// its SHA-256 in hexadecimal. Inline instructions have only a digest, of their
 	// text; a call with no instructions has neither.
@@ -139,7 +143,7 @@ func (x *Exchange) rebuildRequest(call modelCall, sibling func(key string) *Exch
 		return fmt.Errorf("the prompt that the events give does not have the recorded digest %x", call.Digest)
 	}
 	t.applyChanges(call)
-	x.Model, x.Request = t.model, t.request
+	x.Model, x.Request, x.Earlier, x.EarlierDigest = t.model, t.request, t.earlier.Messages, t.earlier.Digest
 	x.Request.Messages = slices.Clip(x.Request.Messages)
 	return nil
 }

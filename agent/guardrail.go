@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -35,22 +36,63 @@ type Passage struct {
 // tools run concurrently.
 type Guard func(ctx context.Context, p Passage) (string, error)
 
+// At returns a guard that checks only at some stages. An agent's text is streamed as it
+// arrives only if all its guards are from At or [Screen], and none of them checks the [Output].
+func At(g Guard, stages ...Stage) Guard {
+	return (&stagedGuard{guard: g, stages: slices.Clone(stages)}).check
+}
+
+type stagedGuard struct {
+	guard  Guard
+	stages []Stage
+}
+
+// askingOutput is no stage. It asks a [stagedGuard] to fail if it checks the output.
+const askingOutput Stage = "asking about the output"
+
+var errChecksOutput = errors.New("the guard checks the output")
+
+func (g *stagedGuard) check(ctx context.Context, p Passage) (string, error) {
+	switch {
+	case p.Stage == askingOutput && slices.Contains(g.stages, Output):
+		return "", errChecksOutput
+	case slices.Contains(g.stages, p.Stage):
+		return g.guard(ctx, p)
+	}
+	return p.Text, nil
+}
+
+// guardsOutput reports whether any of the guards may check an answer. A guard is only a
+// function, so one from [At] is known by its code. No other is ever asked.
+func guardsOutput(guards []Guard) bool {
+	staged := reflect.ValueOf(new(stagedGuard).check).Pointer()
+	return slices.ContainsFunc(guards, func(g Guard) bool {
+		if reflect.ValueOf(g).Pointer() != staged {
+			return true
+		}
+		_, err := g(context.Background(), Passage{Stage: askingOutput})
+		return err != nil
+	})
+}
+
 // Screen returns a guard that stops instructions aimed at the model, and
 // credentials, as [guard.Screen] finds them, at the given stages, or at all.
 func Screen(stages ...Stage) Guard {
-	return func(_ context.Context, p Passage) (string, error) {
-		if len(stages) > 0 && !slices.Contains(stages, p.Stage) {
-			return p.Text, nil
-		}
-		// JSON is also read string by string, without its escapes.
-		var tree any
-		_ = json.Unmarshal([]byte(p.Text), &tree)
-		text := strings.Join(appendStrings([]string{p.Text}, tree), "\n")
-		if hits := guard.Screen(guard.Field{Name: "it", Text: text}); hits != nil {
-			return "", errors.New(hits[0].String())
-		}
-		return p.Text, nil
+	if len(stages) == 0 {
+		return screen
 	}
+	return At(screen, stages...)
+}
+
+func screen(_ context.Context, p Passage) (string, error) {
+	// JSON is also read string by string, without its escapes.
+	var tree any
+	_ = json.Unmarshal([]byte(p.Text), &tree)
+	text := strings.Join(appendStrings([]string{p.Text}, tree), "\n")
+	if hits := guard.Screen(guard.Field{Name: "it", Text: text}); hits != nil {
+		return "", errors.New(hits[0].String())
+	}
+	return p.Text, nil
 }
 
 func appendStrings(all []string, tree any) []string {

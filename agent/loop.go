@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/schema"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/model"
-	"github.com/reins/reins/prompt"
 )
 
 // maxPauses bounds how often in a row a server may pause a turn.
@@ -31,14 +30,14 @@ func (a *Agent[In, Out]) run(ctx context.Context, key string, in In, answer *sch
 	}
 	mask := a.newMaskSession(ctx, in)
 	if mask != nil {
-		ctx = context.WithValue(withoutStream(ctx), maskSessionKey{}, mask)
+		ctx = context.WithValue(ctx, maskSessionKey{}, mask)
 	}
-	message, err := a.message(in)
+	task, err := a.task(ctx, in)
 	if err != nil {
 		return none, err
 	}
-	message, err = runGuards(ctx, a.Guards, Passage{Stage: Input, Text: message})
-	if err != nil {
+	voice, ctx := newVoice(ctx, key, a.History, a.Guards)
+	if err := voice.hear(task); err != nil {
 		return none, err
 	}
 	m := a.Model
@@ -46,25 +45,41 @@ func (a *Agent[In, Out]) run(ctx context.Context, key string, in In, answer *sch
 		m = reins.Model(ctx)
 	}
 	record.Model = m.Name()
+	var out Out
 	if model.IsOffline(m) {
-		return a.baseline(ctx, in, answer)
+		out, err = a.baseline(ctx, in, answer)
+	} else {
+		conv := newConversation(ctx, key, m, a.settings(), a.Retry)
+		conv.mask, conv.voice = mask, voice
+		out, err = a.converse(ctx, conv, in, task, answer, record)
 	}
-	if len(a.Guards) > 0 {
-		ctx = withoutStream(ctx)
-	}
-	conv := newConversation(ctx, key, m, a.settings(), a.Retry)
-	conv.mask = mask
-	if a.Headers != nil {
-		conv.headers = func(ctx context.Context) (map[string]string, error) { return a.Headers(ctx, in) }
-	}
-	redact := redactor{mask: mask}
-	if !a.ShowCredentials {
-		redact.credentials = &credentials{salt: conv.salt}
-	}
-	first, err := a.firstRequest(ctx, in, message, answer, redact, conv.maxLength())
 	if err != nil {
 		return none, err
 	}
+	return out, sayAnswer(voice, out)
+}
+
+// converse gets an answer from a model.
+func (a *Agent[In, Out]) converse(ctx context.Context, conv *conversation, in In, task model.Message, answer *schema.Answer[Out], record *Record) (none Out, _ error) {
+	if a.Headers != nil {
+		conv.headers = func(ctx context.Context) (map[string]string, error) { return a.Headers(ctx, in) }
+	}
+	redact := redactor{mask: conv.mask}
+	if !a.ShowCredentials {
+		redact.credentials = &credentials{salt: conv.salt}
+		if a.History != "" { // A placeholder must stay the same from turn to turn.
+			redact.credentials.salt = cmp.Or(reins.Internal(sibling.Key{}).TalkOf(ctx).Thread, conv.salt)
+		}
+	}
+	if v := conv.voice; v != nil {
+		v.redactor, v.prose = redact, answer.Prose
+		v.isRepeat = func() bool { return conv.hasRecordOfNext(ctx) }
+	}
+	first, err := a.firstRequest(ctx, conv, in, task, answer, redact)
+	if err != nil {
+		return none, err
+	}
+	conv.voice.noteTokens(first.request.Messages[len(first.request.Messages)-1].Text)
 	parser := answerParser[In, Out]{agent: a, in: in, answer: answer, redactor: redact}
 	return a.loop(ctx, conv, first, parser, record)
 }
@@ -72,7 +87,7 @@ func (a *Agent[In, Out]) run(ctx context.Context, key string, in In, answer *sch
 // loop takes turns with the model until it has an answer. Each reply asks for tools,
 // pauses, answers, or is unusable. An unusable reply gets one request for a repair.
 func (a *Agent[In, Out]) loop(ctx context.Context, conv *conversation, next delta, parser answerParser[In, Out], record *Record) (none Out, _ error) {
-	tools := toolRunner{tools: a.Tools, guards: a.Guards, redactor: parser.redactor, maxResult: cmp.Or(a.MaxResult, defaultMaxResult)}
+	tools := toolRunner{tools: a.Tools, guards: a.Guards, redactor: parser.redactor, maxResult: a.maxResult(), voice: conv.voice, past: conv.past}
 	pauses, repaired := 0, false
 	for turn := 1; ; turn++ {
 		reply, err := conv.send(ctx, next)
@@ -82,11 +97,11 @@ func (a *Agent[In, Out]) loop(ctx context.Context, conv *conversation, next delt
 		next = delta{}
 		record.Model = conv.transcript.model
 		if calls := callsOf(reply); calls != nil && len(a.Tools) > 0 {
-			if turn == a.Budget.Turns {
+			if a.Budget.Turns > 0 && turn >= a.Budget.Turns {
 				// No turn is left in which to read the results, so the tools must not run.
 				return none, permanent(reins.ErrTurnLimit, "the agent has used its %d turns and has no answer", turn)
 			}
-			next.toolResults, err = tools.run(ctx, turn, calls)
+			next.toolResults, err = tools.run(ctx, turn, reply.Message)
 			if err != nil {
 				return none, err
 			}
@@ -109,6 +124,7 @@ func (a *Agent[In, Out]) loop(ctx context.Context, conv *conversation, next delt
 			if tool := conv.droppedEffect(a.Tools, record.Tools); tool != "" {
 				return none, permanent(reins.ErrFlowChanged, "the agent had asked to call %s, and after a change to its masked prompt it was asked again and did not; start the run again", tool)
 			}
+			conv.voice.noteTokens(reply.Message.Text)
 			return a.guardAnswer(ctx, out, parser.answer)
 		}
 		hasRoom := true
@@ -127,59 +143,6 @@ func (a *Agent[In, Out]) loop(ctx context.Context, conv *conversation, next delt
 	}
 }
 
-// firstRequest returns the request that opens the conversation. An earlier conversation
-// that it continues may take up half of maxLength.
-func (a *Agent[In, Out]) firstRequest(ctx context.Context, in In, message string, answer *schema.Answer[Out], redact redactor, maxLength int64) (delta, error) {
-	instructions, err := a.instructions(ctx)
-	if err != nil {
-		return delta{}, permanent(ErrPromptRefused, "%w", err)
-	}
-	system := []string{redact.credentials.hide(instructions.Text)}
-	if redact.mask != nil {
-		if err := a.checkMaskable(); err != nil {
-			return delta{}, permanent(reins.ErrInvalid, "the agent inherits a Mask: %w", err)
-		}
-		system = append(system, maskNotice)
-	}
-	var req model.Request
-	if answer.Prose {
-		system = append(system, answer.About)
-	} else {
-		when := "Reply"
-		if len(a.Tools) > 0 {
-			when = "When you need no more tools, reply"
-		}
-		system = append(system, when+answer.Request())
-		req.Output = &model.Output{Name: "answer", Schema: answer.Wire, Strict: answer.Strict}
-	}
-	req.System = strings.TrimSpace(strings.Join(system, "\n\n"))
-	for _, tool := range a.Tools {
-		req.Tools = append(req.Tools, tool.Tool)
-	}
-	if a.Continue != nil {
-		req.Messages, err = loadConversation(ctx, a.Continue(in), maxLength/2)
-		if err != nil {
-			return delta{}, err
-		}
-	}
-	task := userMessage(redact.hide(message))
-	if a.Images != nil {
-		task.Images = a.Images(in)
-	}
-	if a.Documents != nil {
-		task.Documents = a.Documents(in)
-	}
-	req.Messages = append(req.Messages, task)
-	return delta{request: &req, prompt: promptRef{Name: instructions.Name, Digest: instructions.Digest}}, nil
-}
-
-func (a *Agent[In, Out]) instructions(ctx context.Context) (prompt.Instructions, error) {
-	if a.Template != nil {
-		return a.Template.Render(ctx)
-	}
-	return prompt.Inline(ctx, a.Instructions)
-}
-
 // baseline answers with no model. Its answer passes the same checks as a model's.
 func (a *Agent[In, Out]) baseline(ctx context.Context, in In, answer *schema.Answer[Out]) (none Out, _ error) {
 	if a.Baseline == nil {
@@ -196,9 +159,4 @@ func (a *Agent[In, Out]) baseline(ctx context.Context, in In, answer *schema.Ans
 		return none, permanent(ErrInvalidAnswer, "the offline baseline's answer is not valid: %w", err)
 	}
 	return a.guardAnswer(ctx, out, answer)
-}
-
-// userMessage makes text valid UTF-8, so that what is stored is what is sent.
-func userMessage(text string) model.Message {
-	return model.Message{Role: model.User, Text: strings.ToValidUTF8(text, "\uFFFD")}
 }

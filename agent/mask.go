@@ -27,7 +27,7 @@ const maxLabel = 64
 type maskSession struct {
 	masker Masker
 	fresh  func() Masker // It returns a masker in the state that masker began in.
-	learnt []string      // Showing these texts to a fresh masker brings it to masker's state.
+	learnt []lesson      // Giving these to a fresh masker brings it to masker's state.
 	parent *maskSession  // This is the calling agent's session, for an agent used as a tool.
 }
 
@@ -70,10 +70,18 @@ func startMaskSession[In any](parent *maskSession, own func(In) Masker, in In) *
 
 func (s *maskSession) cloneMasker() Masker {
 	m := s.fresh()
-	for _, text := range s.learnt {
-		m.Mask(text)
+	for _, l := range s.learnt {
+		l.giveTo(m)
 	}
 	return m
+}
+
+// fork returns a session that knows what this one does, and goes on apart. That of a nil session is nil.
+func (s *maskSession) fork() *maskSession {
+	if s == nil {
+		return nil
+	}
+	return &maskSession{masker: s.cloneMasker()}
 }
 
 // chainedMaskers masks with one masker and then another.
@@ -98,8 +106,7 @@ func (s *maskSession) learn(text string) {
 		if key != "" && len(key) <= maxLabel {
 			labelled = key + ": " + piece
 		}
-		s.masker.Mask(labelled)
-		s.learnt = append(s.learnt, labelled)
+		s.teach(lesson{text: labelled})
 		return piece
 	})
 }
@@ -115,24 +122,41 @@ type redactor struct {
 	mask        *maskSession
 }
 
-// hide hides a text's credentials first, since a mask could break one up.
 func (r redactor) hide(text string) string {
-	text = r.credentials.hide(text)
-	if r.mask == nil {
-		return text
+	r.hideAll([]*string{&text})
+	return text
+}
+
+// hideAll hides the texts' credentials first, since a mask could break one up. The masker then
+// learns them all, so that a label in one hides the value in another.
+func (r redactor) hideAll(texts []*string) {
+	for _, text := range texts {
+		*text = r.credentials.hide(*text)
+		if r.mask != nil {
+			r.mask.learn(*text)
+		}
 	}
-	r.mask.learn(text)
-	return r.mask.hide(text)
+	if r.mask == nil {
+		return
+	}
+	for _, text := range texts {
+		*text = r.mask.hide(*text)
+	}
+}
+
+// restoreJSON replaces the tokens and placeholders in a model's JSON with their values.
+func (r redactor) restoreJSON(text string) (string, error) {
+	restored, err := r.mask.restore(text)
+	if err != nil {
+		return "", err
+	}
+	return r.credentials.restore(restored)
 }
 
 // decodeRestored decodes a model's JSON with the values in place of its tokens.
 // Its error is for the model, so it says nothing of those values.
 func decodeRestored[T any](r redactor, text string, decode func(string) (T, error)) (none T, _ error) {
-	restored, err := r.mask.restore(text)
-	if err != nil {
-		return none, err
-	}
-	restored, err = r.credentials.restore(restored)
+	restored, err := r.restoreJSON(text)
 	if err != nil {
 		return none, err
 	}
@@ -187,7 +211,7 @@ func (s *maskSession) checkCallerCanMask(answer string) (err error) {
 	if err != nil {
 		return err
 	}
-	caller := maskSession{masker: s.parent.cloneMasker()}
+	caller := s.parent.fork()
 	caller.learn(answer)
 	rewriteText(caller.hide(answer), "", func(_, piece string) string {
 		if s.masker.Reveals(piece) {

@@ -160,16 +160,23 @@ func TestMaskWithImagesOrContinueIsAFault(t *testing.T) {
 	}
 }
 
-func TestAMaskedAgentStreamsNothing(t *testing.T) {
+func TestAMaskedAgentStreamsRealValues(t *testing.T) {
 	helper := agentWith()
 	helper.Model = reinstest.Script(streamed("bo@example.com"))
 	a := masked(helper.AsTool("helper", ""))
 	a.Model = reinstest.Script(using("helper", ""), streamed("[EMAIL_1]"))
 	chunks := make(chan agent.Chunk, 9)
 	result, err := build(t, a.Step("agent")).Run(agent.StreamTo(t.Context(), chunks), nil, letter, nil)
-	if err != nil || result.Output != "jane@example.com" || len(chunks) > 0 {
-		t.Errorf("got %+v, %v and %d chunks", result, err, len(chunks))
+	if err != nil || result.Output != "jane@example.com" {
+		t.Errorf("got %+v, %v", result, err)
 	}
+	close(chunks)
+	texts := map[string]string{}
+	for c := range chunks {
+		texts[c.Address] += c.Text
+	}
+	equal(t, "the agent's text", texts["agent"], "jane@example.com")
+	equal(t, "the helper's text", texts["agent#1.0.helper"], "bo@example.com")
 }
 
 func TestAMaskedAgentResumesWithTheSameTokens(t *testing.T) {

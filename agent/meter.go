@@ -57,7 +57,7 @@ func (c *conversation) addAndCount(reply model.Response) {
 // recount discards the server's count, after the messages or the model have changed.
 func (c *conversation) recount() {
 	c.counted = 0
-	c.uncounted = requestSize(c.request)
+	c.uncounted = requestSize(c.request) + c.past.bytes()
 }
 
 func requestSize(req model.Request) int64 {

@@ -68,6 +68,15 @@ func (c *conversation) peekRecorded(ctx context.Context) (call modelCall, ok boo
 	return call, ok
 }
 
+// hasRecordOfNext is [conversation.peekRecorded] for a caller that needs no call.
+func (c *conversation) hasRecordOfNext(ctx context.Context) bool {
+	if !c.recovering {
+		return false
+	}
+	_, isRecorded := reins.Recorded(ctx, c.keyOf(c.calls))
+	return isRecorded
+}
+
 // sameTokens reports whether the tokens in a recorded call stand for the same
 // values as they did. If not, its reply must not be acted on. The test is that the
 // recorded call and today's call say the same once both are unmasked.
@@ -83,8 +92,14 @@ func (c *conversation) sameTokens(call modelCall, texts []string, today delta) b
 		is, isErr := c.mask.unmask(today)
 		return wasErr == nil && isErr == nil && was == is
 	}
+	if *cmp.Or(call.Earlier, &c.earlier) != c.past.reference() { // An earlier turn has been erased since.
+		return false
+	}
 	if call.After != "" {
 		return slices.EqualFunc(texts, today.texts, same)
+	}
+	if c.masksSystem && len(c.mask.valuesIn(call.New.System)) > 0 && !same(call.New.System, today.request.System) {
+		return false
 	}
 	return slices.EqualFunc(call.New.Messages, today.request.Messages, func(a, b model.Message) bool { return same(a.Text, b.Text) })
 }

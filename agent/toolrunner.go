@@ -26,6 +26,8 @@ type toolRunner struct {
 	guards []Guard
 	redactor
 	maxResult int
+	voice     *voice
+	past      *past
 	effects   map[string]int // It counts the requests for each distinct effect.
 
 	// These belong to the latest turn. Each turn reuses them, to save allocations.
@@ -36,20 +38,25 @@ type toolRunner struct {
 // A pendingCall is one tool call, ready to be made or already refused.
 type pendingCall struct {
 	tool, key  string
-	invocation       // It is nil if the tool's name or the arguments were wrong.
-	problem    error // The model is shown this in place of a result.
-	intact     bool  // The result's text is exactly what the journal has.
+	invocation        // It is nil if the tool's name or the arguments were wrong.
+	problem    error  // The model is shown this in place of a result.
+	guarded    string // It is set if a guard has changed the arguments.
+	intact     bool   // The result's text is exactly what the journal has.
 }
 
 // run answers every call, or fails. Every call's arguments pass the guards
 // before any tool runs, and a call that awaits approval holds up no other.
-func (r *toolRunner) run(ctx context.Context, turn int, calls []model.ToolCall) (toolResults, error) {
+func (r *toolRunner) run(ctx context.Context, turn int, reply model.Message) (toolResults, error) {
+	calls := reply.Calls
 	r.pending = append(r.pending[:0], make([]pendingCall, len(calls))...)
 	r.texts = append(r.texts[:0], make([]string, len(calls))...)
 	for i, call := range calls {
 		if err := r.prepare(ctx, &r.pending[i], call, turn, i); err != nil {
 			return toolResults{}, err
 		}
+	}
+	if r.voice != nil {
+		r.voice.sayCalls(reply, r.asMade(calls))
 	}
 	res := toolResults{refs: make([]resultRef, len(calls)), texts: r.texts}
 	var err error
@@ -62,31 +69,39 @@ func (r *toolRunner) run(ctx context.Context, turn int, calls []model.ToolCall) 
 		return toolResults{}, err
 	}
 	r.redactResults(res)
+	for _, text := range res.texts {
+		r.voice.noteTokens(text)
+	}
+	r.voice.nextMessage()
 	return res, nil
+}
+
+// asMade returns the calls with real values in their arguments, and with any guard's changes.
+func (r *toolRunner) asMade(calls []model.ToolCall) []model.ToolCall {
+	calls = slices.Clone(calls)
+	for i, call := range calls {
+		restored, err := r.restoreJSON(call.Arguments)
+		if err == nil {
+			calls[i].Arguments = cmp.Or(r.pending[i].guarded, restored)
+		}
+	}
+	return calls
 }
 
 // redactResults masks and truncates the results. It goes by position, so that the tokens
 // do not depend on which tool finished first. A call that was refused for its name or its
 // arguments is not masked, since its error only quotes the model's own words.
 func (r *toolRunner) redactResults(res toolResults) {
-	// The masker learns all the results first, so that a label in one hides the value in another.
-	for i, text := range res.texts {
-		p := &r.pending[i]
-		if p.invocation == nil {
-			continue
-		}
-		res.texts[i] = r.credentials.hide(text)
-		p.intact = p.intact && res.texts[i] == text
-		if r.mask != nil {
-			r.mask.learn(res.texts[i])
+	whole, texts := append(make([]string, 0, maxParallel), res.texts...), make([]*string, 0, maxParallel)
+	for i := range res.texts {
+		if r.pending[i].invocation != nil {
+			texts = append(texts, &res.texts[i])
 		}
 	}
-	for i, text := range res.texts {
-		p, shown := &r.pending[i], text
-		if r.mask != nil && p.invocation != nil {
-			shown = r.mask.hide(text)
-		}
-		res.texts[i] = truncate(shown, r.maxResult)
+	r.hideAll(texts)
+	for i, text := range whole {
+		p := &r.pending[i]
+		res.texts[i] = truncate(res.texts[i], r.maxResult)
 		// An unchanged result is stored once, and the next call refers to it by its key.
 		if p.intact && res.texts[i] == text {
 			res.refs[i].Call = p.key
@@ -150,9 +165,12 @@ func (r *toolRunner) prepare(ctx context.Context, p *pendingCall, call model.Too
 		if err := p.replace(guarded); err != nil {
 			return permanent(ErrGuardrail, "a guard changed the arguments of %s into ones that do not fit: %w", tool.Name, err)
 		}
+		p.guarded = guarded
+		arguments, p.problem = p.arguments()
 	}
 	if tool.effect {
 		p.key = r.effectKey(tool.Name, guarded)
+		p.problem = cmp.Or(p.problem, r.past.unsettledEffect(tool.Name, arguments))
 	}
 	return nil
 }
@@ -196,6 +214,7 @@ func (r *toolRunner) runOne(ctx context.Context, res toolResults, i int) error {
 	if err != nil {
 		return err
 	}
+	r.voice.sayResult(i, shown, ref.IsError)
 	res.texts[i] = shown
 	p.intact = journaled && shown == text
 	return nil

@@ -26,12 +26,18 @@ type modelCall struct {
 	New *model.Request `json:"new,omitempty"`
 	// Cut shortens the conversation, after those have been added.
 	Cut *cut `json:"cut,omitempty"`
+	// Earlier stands for the messages of a thread's earlier turns, which come before all
+	// those here. It holds for this call and the rest.
+	Earlier *earlierRef `json:"earlier,omitempty"`
 	// Params replace those of the request, for this call and the rest.
 	Params *params `json:"params,omitempty"`
 	// Digest commits to the whole request. It also keeps recovery from reusing a
 	// reply that followed some other conversation.
 	Digest []byte `json:"digest,omitempty"`
 }
+
+// startsAfresh reports whether the call changes the model, or what came before its own messages.
+func (c modelCall) startsAfresh() bool { return c.Cut != nil || c.Model != "" || c.Earlier != nil }
 
 // params are the fields of a request that can change within a conversation.
 type params struct {
@@ -83,6 +89,7 @@ type cut struct {
 type transcript struct {
 	model   string
 	request model.Request
+	earlier earlierRef
 	task    int // The message at this index set the task.
 	sent    int // The last call had this many messages, and the digest covers them.
 	digest  []byte
@@ -142,7 +149,7 @@ func (t *transcript) addMessages(c modelCall, text func(i int) string) {
 // or a change of model starts a fresh transcript, since reasoning is bound to its
 // model and to all that came before.
 func (t *transcript) applyChanges(c modelCall) {
-	if c.After != "" && (c.Cut != nil || c.Model != "") {
+	if c.After != "" && c.startsAfresh() {
 		messages := t.request.Messages
 		if c.Cut != nil {
 			messages = slices.Concat(messages[c.Cut.Task:][:1], messages[c.Cut.From:])
@@ -156,6 +163,9 @@ func (t *transcript) applyChanges(c modelCall) {
 	}
 	if c.Model != "" {
 		t.model = c.Model
+	}
+	if c.Earlier != nil {
+		t.earlier = *c.Earlier
 	}
 	if c.Params != nil {
 		c.Params.setIn(&t.request)
@@ -184,7 +194,7 @@ func (t *transcript) extendDigest(c modelCall) {
 	h := sha256.New()
 	h.Write(t.digest)
 	// An error can be dropped here, since the journal reports a call that cannot be encoded.
-	_ = json.NewEncoder(h).Encode(modelCall{Model: c.Model, New: &added, Cut: c.Cut, Params: c.Params})
+	_ = json.NewEncoder(h).Encode(modelCall{Model: c.Model, New: &added, Cut: c.Cut, Earlier: c.Earlier, Params: c.Params})
 	t.digest = h.Sum(nil)
 }
 

@@ -70,6 +70,14 @@ func (m *Masker) Know(t Type, values ...string) {
 	}
 }
 
+// Recall is [Masker.Know] for a value that another masker has hidden under a token, which gives its type.
+func (m *Masker) Recall(token, value string) {
+	kind := typeNamed(fold(strings.TrimRight(token, "]0123456789"), " "))
+	if kind != "" && kind != Literal {
+		m.Know(kind, value)
+	}
+}
+
 // learn returns the value of a spelling, and indexes it so that its repeats are found.
 func (m *Masker) learn(t Type, text string) *value {
 	before := len(m.values)

@@ -69,6 +69,10 @@ type Moment[Event, Invocation, Interceptor any] struct {
 type Hidden struct {
 	// Sent is when a received event reached the store.
 	Sent time.Time
+	// Talk is set for the start of a run.
+	Talk Talk
+	// MayHaveActed says that a failed attempt at an effect may have taken place all the same.
+	MayHaveActed bool
 	// Converted has the values that a migration gives to earlier events, by their index.
 	Converted map[int]json.RawMessage
 	// ShapeBefore is the shape that the run had until a migration. Only Engine.Events gives it.

@@ -1,0 +1,172 @@
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/reins/reins"
+	"github.com/reins/reins/chat"
+	"github.com/reins/reins/model"
+)
+
+// History says what an agent has to do with the thread of its run.
+type History string
+
+// The choices for [Agent.History]. In a run that is in no thread, there are no earlier turns.
+const (
+	// Thread has the agent see the earlier turns, and add its message, its tool calls and its
+	// answer to the thread. Package chat streams them as they come.
+	Thread History = "thread"
+	// ReadThread has the agent see the earlier turns and add nothing, as one that only routes.
+	ReadThread History = "read"
+)
+
+func (h History) check() error {
+	if h != "" && h != Thread && h != ReadThread {
+		return fmt.Errorf("its History is %q, which is neither Thread nor ReadThread", string(h))
+	}
+	return nil
+}
+
+// withSummaries returns a step's budget with the turns that its summaries may take. Without
+// those, a tight budget would fail every turn of a thread once that had grown long.
+func (h History) withSummaries(b reins.Budget) reins.Budget {
+	if h != "" {
+		b.Turns += summaryTurns
+	}
+	return b
+}
+
+// An earlierRef stands in a journal for the messages of earlier turns that a request begins with.
+// They are in those turns' journals, and to copy them would make a thread's storage quadratic.
+type earlierRef struct {
+	Messages int    `json:"messages"`
+	Digest   string `json:"digest,omitempty"` // It is the SHA-256 of their JSON, as they were sent.
+}
+
+// A past is the earlier turns of a thread, as one conversation's model is sent them.
+// A nil past has none.
+type past struct {
+	history   chat.History
+	narrator  narrator
+	summaries summariser
+
+	messages []model.Message
+	ref      earlierRef
+	size     int64
+}
+
+// open summarises the oldest turns until the rest fit in a size, and makes the messages.
+func (p *past) open(ctx context.Context, limit int64) error {
+	for p.plainSize() > limit {
+		// Much is summarised at once, so that the messages then stay the same for many turns,
+		// and the provider can serve them from its cache.
+		shrunk, err := p.summaries.shrink(ctx, &p.history, limit/3, limit)
+		if err != nil {
+			return err
+		}
+		if !shrunk {
+			break
+		}
+	}
+	p.narrate()
+	return nil
+}
+
+// shrink summarises some turns after the model has found the request too long. It reports
+// whether there were any.
+func (p *past) shrink(ctx context.Context) (bool, error) {
+	size := p.plainSize()
+	shrunk, err := p.summaries.shrink(ctx, &p.history, size/3, size/2)
+	if shrunk {
+		p.narrate()
+	}
+	return shrunk, err
+}
+
+// plainSize is about the size of the messages. Working it out tells the masker nothing.
+func (p *past) plainSize() int64 { return sizeOf(p.narrator.plain().history(p.history)) }
+
+func (p *past) narrate() {
+	p.messages = p.narrator.history(p.history)
+	p.size, p.ref = sizeOf(p.messages), earlierRef{Messages: len(p.messages)}
+	if len(p.messages) > 0 {
+		p.ref.Digest = digestOf(p.messages)
+	}
+}
+
+func digestOf(messages []model.Message) string {
+	h := sha256.New()
+	_ = json.NewEncoder(h).Encode(messages) // They hold only texts and bytes.
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+func (p *past) reference() earlierRef {
+	if p == nil {
+		return earlierRef{}
+	}
+	return p.ref
+}
+
+func (p *past) bytes() int64 {
+	if p == nil {
+		return 0
+	}
+	return p.size
+}
+
+// before returns the earlier messages, and then a conversation's own.
+func (p *past) before(own []model.Message) []model.Message {
+	if p == nil || len(p.messages) == 0 {
+		return own
+	}
+	all := append(make([]model.Message, 0, len(p.messages)+len(own)), p.messages...)
+	return append(appendMessage(all, own[0]), own[1:]...)
+}
+
+// appendMessage adds a message, and joins it to the last if one side has said both. Some
+// chat templates insist that roles alternate.
+func appendMessage(messages []model.Message, m model.Message) []model.Message {
+	last := len(messages) - 1
+	if last < 0 || messages[last].Role != m.Role || messages[last].Calls != nil || m.Results != nil {
+		return append(messages, m)
+	}
+	joined := &messages[last]
+	if joined.Text != "" && m.Text != "" {
+		joined.Text += "\n\n"
+	}
+	joined.Text += m.Text
+	joined.Images, joined.Documents = slices.Concat(joined.Images, m.Images), slices.Concat(joined.Documents, m.Documents)
+	joined.Calls = m.Calls
+	return messages
+}
+
+// unsettledEffect says why a tool's call must not be made, if an unsettled turn has made or
+// proposed the very same. A user who has seen no answer often just asks again.
+func (p *past) unsettledEffect(tool, arguments string) error {
+	if p == nil {
+		return nil
+	}
+	for i, turn := range p.history.Turns {
+		for _, effect := range turn.Effects {
+			if effect.Name == tool && string(effect.Arguments) == arguments && effect.State != chat.Undone && isUnsettled(p.history.Turns, i) {
+				return fmt.Errorf("this was not done again, since the same call from an earlier turn %s; tell the user so", effectStates[effect.State])
+			}
+		}
+	}
+	return nil
+}
+
+// isUnsettled reports whether a turn has not ended, or has effects of which no answer has told.
+func isUnsettled(turns []chat.Turn, i int) bool {
+	turn := &turns[i]
+	if !turn.Status.Ended() {
+		return true
+	}
+	answersSince := func(later chat.Turn) bool { return isAnswered(&later) && !later.Updated.Before(turn.Updated) }
+	return len(turn.Effects) > 0 && !isAnswered(turn) && !slices.ContainsFunc(turns[i+1:], answersSince)
+}

@@ -1,0 +1,29 @@
+package sibling
+
+import "github.com/reins/reins/journal"
+
+// ThreadKind is that of the acts that stand for threads.
+const ThreadKind = "thread"
+
+// Talk is how a run takes part in a conversation. Its JSON is a stored format.
+type Talk struct {
+	// Thread is the id of the thread that the run is a turn of.
+	Thread string `json:"thread,omitempty"`
+	// Listens says that its flow has an agent that adds the user's message to the thread.
+	Listens bool `json:"listens,omitempty"`
+	// Stream says that all its agents record their text as it arrives.
+	Stream bool `json:"stream,omitempty"`
+}
+
+// A TurnRow is the index row of a turn in a thread's history.
+type TurnRow struct {
+	journal.Run
+	// LeftBehind says that the turn is of a branch's source, and came after the branch point.
+	LeftBehind bool
+	// Threads has the ids of the thread and its sources. The index is not sealed, so
+	// a reader must check that the turn's own journal names one of them.
+	Threads []string
+}
+
+// Heard is the name of the event that adds a user's message to a thread.
+const Heard = "heard"
