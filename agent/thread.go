@@ -91,8 +91,10 @@ func (p *past) shrink(ctx context.Context) (bool, error) {
 // plainSize is about the size of the messages. Working it out tells the masker nothing.
 func (p *past) plainSize() int64 { return sizeOf(p.narrator.plain().history(p.history)) }
 
-func (p *past) narrate() {
-	p.messages = p.narrator.history(p.history)
+func (p *past) narrate() { p.setMessages(p.narrator.history(p.history)) }
+
+func (p *past) setMessages(messages []model.Message) {
+	p.messages = messages
 	p.size, p.ref = sizeOf(p.messages), earlierRef{Messages: len(p.messages)}
 	if len(p.messages) > 0 {
 		p.ref.Digest = digestOf(p.messages)

@@ -223,7 +223,7 @@ func (r *toolRunner) runOne(ctx context.Context, res toolResults, i int) error {
 // stopsAgent reports whether a tool's error is not the model's to deal with.
 func stopsAgent(err error) bool {
 	return reins.OverBudget(err) || errors.Is(err, ErrGuardrail) || errors.Is(err, ErrModelRequired) ||
-		errors.Is(err, reins.ErrUnfinished) || errors.Is(err, reins.ErrStoreRequired)
+		errors.Is(err, reins.ErrUnfinished) || errors.Is(err, reins.ErrInDoubt) || errors.Is(err, reins.ErrStoreRequired)
 }
 
 // messageOf returns an error's text without its address, which means nothing to a model.

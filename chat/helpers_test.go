@@ -3,12 +3,14 @@ package chat_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -189,6 +191,8 @@ func streaming(text string, size int, pause time.Duration) reinstest.Reply {
 	}
 }
 
+var callIDs atomic.Int64
+
 var errBroken = &model.Error{Code: model.CodeBadRequest, Message: "broken"}
 
 // clerk acts on the user's words. It calls the tool refund for "refund ORDER", and then tells of
@@ -201,7 +205,7 @@ func clerk(ctx context.Context, req model.Request) (model.Response, error) {
 		return reinstest.Text("They talked.")(ctx, req)
 	case wantsRefund && results == nil:
 		call := reinstest.Call("refund", refund{Order: order})
-		call.ID = fmt.Sprint("call", len(req.Messages))
+		call.ID = fmt.Sprint("call", callIDs.Add(1))
 		return reinstest.ToolCalls(call)(ctx, req)
 	case strings.HasSuffix(words, "!"):
 		return model.Response{}, errBroken
@@ -359,5 +363,6 @@ func kinds(parts []chat.Part) string {
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
+	_ = flag.Set("rapid.seed", "1") // The command line may override it.
 	m.Run()
 }
