@@ -171,6 +171,13 @@ func (hooks) JournalOf(e *Engine) (*journal.Journal, error) {
 	return e.journal, nil
 }
 
+// HasEnlisted reports whether a run has called [Enlist] or [EnlistForGood]. It does not
+// know of the calls that releases before threads and memory made.
+func (hooks) HasEnlisted(ctx context.Context, e *Engine, run string) (bool, error) {
+	rows, err := e.journal.Store().Runs(ctx, journal.RunFilter{Group: string(enlistedGroup(e.journal, run)), Limit: 1})
+	return len(rows) > 0, err
+}
+
 // IsIsolated reports whether ctx belongs to a trial run in a store that has real ones.
 func (hooks) IsIsolated(ctx context.Context) bool { return isIsolated(ctx) }
 
@@ -186,6 +193,16 @@ func (hooks) Turns(ctx context.Context, e *Engine, thread, after string) iter.Se
 		e.turnsOf(ctx, line, after)(yield)
 	}
 }
+
+// ReadThread returns the thread that has an id. For a branch it also returns the id of the
+// source, and that of the source's turn which is in the branch's group.
+func (hooks) ReadThread(ctx context.Context, e *Engine, id string) (t Thread, source, newest string, err error) {
+	t, err = e.readThread(ctx, id)
+	return t, t.branch.Source, t.branch.Newest, err
+}
+
+// ThreadGroup returns the name of the group of a thread's turns, given the thread's id.
+func (hooks) ThreadGroup(e *Engine, id string) []byte { return e.threadGroup(id) }
 
 // TalkOf returns how the run of the step that ctx belongs to takes part in a conversation.
 func (hooks) TalkOf(ctx context.Context) sibling.Talk { return talkOf(ctx) }

@@ -214,7 +214,7 @@ func (e *Engine) Branch(ctx context.Context, source, turn, name string, by Decis
 		return Thread{}, cmp.Or(err, error(taken))
 	}
 	value, _ := json.Marshal(point) // It holds only ids.
-	t, err := e.fileThread(ctx, Act{Name: "branched", Subject: name, By: by, Summary: "A thread was branched", Value: value}, erased)
+	t, err := e.fileThread(ctx, Act{Name: sibling.Branched, Subject: name, By: by, Summary: "A thread was branched", Value: value}, erased)
 	if errors.As(err, new(*journal.ExistsError)) {
 		return Thread{}, taken
 	}

@@ -30,6 +30,12 @@ func EnlistForGood(ctx context.Context, limit int, names ...string) ([]journal.M
 // groupSize is how many bytes of its name's digest stand for an ordinary group.
 const groupSize = 16
 
+// enlistedGroup has only the run itself, and only if that has enlisted. By it retention tells
+// such a run from one whose groups are just its thread and its namespaces.
+func enlistedGroup(j *journal.Journal, run string) []byte {
+	return j.Digest("enlisted", run)[:groupSize]
+}
+
 func enlist(ctx context.Context, limit, size int, names []string) ([]journal.Member, error) {
 	r := frameOf(ctx).work.run
 	if err := r.engine.needJournal(); err != nil {
@@ -45,6 +51,7 @@ func enlist(ctx context.Context, limit, size int, names []string) ([]journal.Mem
 	for _, name := range names {
 		e.Groups = append(e.Groups, j.Name(r.ctx, "group", r.flow.name, name)[:size])
 	}
+	e.Groups = append(e.Groups, enlistedGroup(j, r.id))
 	var groups [][]journal.Member
 	err := j.WaitOut(r.ctx, func(ctx context.Context) (err error) {
 		groups, err = j.Store().Enlist(ctx, e)

@@ -93,6 +93,9 @@ func (out *printer) printRestoration(r store.Restoration, nothingLost bool) {
 	if c := r.Carried; c.Erased+c.Holds+c.Acts > 0 {
 		out.printf("Carried over from the replaced store: %s, %s and %s.", words.Plural(c.Erased, "erasure"), words.Plural(c.Holds, "changed hold"), words.Plural(c.Acts, "act"))
 	}
+	if r.Carried.Memories > 0 {
+		out.printf("Carried over %s written since the backup.", words.Plural(r.Carried.Memories, "memory item"))
+	}
 	if r.Carried.Lost > 0 {
 		out.printf("Lost %s begun since the backup: the same input would be acted on again.", words.Plural(r.Carried.Lost, "run"))
 	}

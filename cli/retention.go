@@ -98,6 +98,9 @@ func (a *app) prune(ctx context.Context, dry bool, removeAfter time.Duration, by
 	if opts.RemoveAfter > 0 {
 		a.printf("%s the rows of %s.", removal, words.Plural(pruned.Removed, "erased run"))
 	}
+	if pruned.Threads > 0 {
+		a.printf("%s %s with no turns left.", verb, words.Plural(pruned.Threads, "thread"))
+	}
 	if pruned.Messages > 0 {
 		a.printf("Removed %s.", words.Plural(pruned.Messages, "expired message"))
 	}
@@ -140,69 +143,6 @@ func needReason(by reins.Decision) error {
 		return usagef("--reason is needed, for the record")
 	}
 	return nil
-}
-
-func (a *app) eraseCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "erase RUN --reason TEXT",
-		Short: "Erase one finished run for good",
-		Long: `Destroy a finished run's key and outbox files, and those of the later runs that
-hold copies of its text, as in a mail thread. Their chains still verify. The
-reason is kept for good, so put no personal data in it.`,
-		Example: a.examples(`erase RUN --reason "erasure request 4711"`),
-		Args:    takes(1, 1),
-	}
-	by := a.deciding(cmd)
-	cmd.RunE = a.action(func(ctx context.Context, args []string) error { return a.erase(ctx, args[0], by()) })
-	return cmd
-}
-
-func (a *app) erase(ctx context.Context, run string, by reins.Decision) error {
-	if err := needReason(by); err != nil {
-		return err
-	}
-	if err := a.find(ctx, run); err != nil {
-		return err
-	}
-	var files int
-	keeper := a.host.Keeper()
-	copies, err := keeper.Copies(ctx, run)
-	if err == nil {
-		files, err = keeper.Erase(ctx, run, by)
-	}
-	obstacle := run
-	if later, ok := errors.AsType[*retention.CopyError](err); ok {
-		obstacle = later.Copy
-	}
-	already := errors.Is(err, journal.ErrErased)
-	switch {
-	case errors.Is(err, journal.ErrHeld):
-		return fmt.Errorf("%w; \"%s hold %s --release\" lifts it", err, a.name, obstacle)
-	case errors.Is(err, journal.ErrNotEnded):
-		return fmt.Errorf("%w; let it finish or cancel it first", err)
-	case already:
-		err = nil
-	case err != nil && !errors.Is(err, retention.ErrUnfinished):
-		return err
-	}
-	switch {
-	case a.json:
-		a.printJSON(struct {
-			Run      string   `json:"run"`
-			Already  bool     `json:"already,omitempty"`
-			Copies   []string `json:"copies,omitempty"`
-			Files    int      `json:"files"`
-			Finished bool     `json:"finished"`
-		}{run, already, copies, files, err == nil})
-	case already:
-		a.printf("Run %s was erased already.", run)
-	case len(copies) > 0:
-		a.printf("Erased run %s, %s that held copies of its text (%s), and %s.\n%s",
-			run, words.Plural(len(copies), "later run"), strings.Join(copies, ", "), words.Plural(files, "outbox file"), copiesRemain)
-	default:
-		a.printf("Erased run %s and %s.\n%s", run, words.Plural(files, "outbox file"), copiesRemain)
-	}
-	return a.unfinished(err)
 }
 
 func (a *app) holdCommand() *cobra.Command {

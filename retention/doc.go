@@ -1,5 +1,6 @@
-// Package retention erases runs, past a window or on request, removes the rows of
-// erased runs, keeps legal holds, and readies a backup to take a store's place.
+// Package retention erases runs, past a window or on request, and a person's memories
+// or a thread with their runs. It removes the rows of erased runs, keeps legal holds, and
+// readies a backup to take a store's place.
 //
 // An erasure is recorded as a [reins.Act] before it is made, so that no crash
 // leaves one unrecorded. It then goes in three steps: the data key gives way to a

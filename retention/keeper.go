@@ -1,12 +1,14 @@
 package retention
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/journal"
@@ -50,8 +52,8 @@ type Erasure struct {
 	Runs []string `json:"runs"`
 }
 
-// Erase erases a run that has ended, with its [Keeper.Copies], and returns how
-// many files it removed. It refuses an act, and erases nothing if
+// Erase erases a run that has ended, with its [Keeper.Copies] and the memories that any of
+// them wrote, and returns how many files it removed. It refuses an act, and erases nothing if
 // [journal.Journal.Erasable] refuses the run or a copy. For a run that is erased
 // already it finishes the job, and then gives [journal.ErrErased].
 func (k *Keeper) Erase(ctx context.Context, run string, by reins.Decision) (files int, err error) {
@@ -62,16 +64,19 @@ func (k *Keeper) Erase(ctx context.Context, run string, by reins.Decision) (file
 	if refusal != nil && !errors.Is(refusal, journal.ErrErased) {
 		return 0, refusal
 	}
+	files, err = k.finishChosen(ctx, chosen)
+	return files, cmp.Or(err, refusal)
+}
+
+// finishChosen is [Keeper.finish] for those of some runs that are erased.
+func (k *Keeper) finishChosen(ctx context.Context, chosen map[string]bool) (files int, _ error) {
 	isErased := k.erasedTest(ctx)
-	if files, err = k.finish(ctx, func(id string) (bool, error) {
+	return k.finish(ctx, func(id string) (bool, error) {
 		if !chosen[id] {
 			return false, nil
 		}
 		return isErased(id)
-	}); err != nil {
-		return files, err
-	}
-	return files, refusal
+	})
 }
 
 // eraseWithCopies returns the ids of the runs that it set out to erase. The copies
@@ -106,6 +111,9 @@ func (k *Keeper) eraseWithCopies(ctx context.Context, run string, by reins.Decis
 			chosen[e.Run().ID] = true
 		}
 		act.Summary = fmt.Sprintf("erased the later runs that held copies from run %s, %d in all", run, len(copies))
+		if found := count(copies); found.Memories > 0 {
+			act.Summary = fmt.Sprintf("erased %v that held copies from run %s", found, run)
+		}
 		if _, err := k.erase(ctx, act, copies); err != nil {
 			return chosen, err
 		}
@@ -117,6 +125,8 @@ func (k *Keeper) notAnAct(ctx context.Context, run string) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("run %s: %w", run, err)
+	case isData(row):
+		return reins.Errorf(reins.ErrInvalid, "%s is a %s and not a run; erase its person or its thread by name", run, strings.TrimPrefix(row.Flow, journal.ActPrefix))
 	case reins.IsAct(row):
 		return reins.Errorf(reins.ErrInvalid, "%s is the record of something done to the store, and is never erased", run)
 	}

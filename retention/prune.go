@@ -45,7 +45,9 @@ type Pruned struct {
 	Files   int `json:"files"`
 	Held    int `json:"held"`    // These are past their window, and kept.
 	Damaged int `json:"damaged"` // These too are kept.
-	// Removed counts the erased runs whose rows are removed, and not the acts that go with them.
+	// Threads counts the threads that are erased because they have no turns left.
+	Threads int `json:"threads,omitempty"`
+	// Removed counts the erased runs whose rows are removed. It leaves out acts, memories and threads.
 	Removed int `json:"removed,omitempty"`
 	// Messages counts the expired messages that are removed. A dry run does not count them.
 	Messages int `json:"expired_messages,omitempty"`
@@ -53,7 +55,7 @@ type Pruned struct {
 
 // Prune erases the runs that ended longer ago than their flow's window, as their
 // signed heads tell it, and are not on hold. With any windows or none, it also
-// finishes earlier erasures. It records an act for each batch of runs, and so
+// finishes earlier erasures, and erases the threads that have no turns left. It records an act for each batch of runs, and so
 // none if nothing is due. Then it does what [Keeper.Remove] does. The counts hold even with an error.
 func (k *Keeper) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 	p, err := k.newPruning(opts)
@@ -70,6 +72,9 @@ func (k *Keeper) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 		if err := p.flow(ctx, flow, p.now.Add(-opts.Windows[flow])); err != nil {
 			return p.Pruned, err
 		}
+	}
+	if err := p.emptyThreads(ctx); err != nil {
+		return p.Pruned, err
 	}
 	isErased := k.erasedTest(ctx)
 	erased := func(run string) (bool, error) {
@@ -95,6 +100,8 @@ type pruning struct {
 	opts   PruneOptions
 	now    time.Time
 	doomed map[string]bool // It has what a dry run would have erased.
+	// hasRemoved also holds if only memories and threads were removed, which Removed does not count.
+	hasRemoved bool
 }
 
 func (k *Keeper) newPruning(opts PruneOptions) (*pruning, error) {

@@ -43,13 +43,20 @@ func (k *Keeper) WithSpent(kind string, spent Spent) *Keeper {
 // Remove is the part of [Keeper.Prune] that takes rows out of the store. It removes the
 // runs that were erased longer ago than [PruneOptions.RemoveAfter], with the acts that
 // served only them, and the messages that have expired. It finishes earlier removals,
-// and erases nothing. The counts hold even with an error.
+// and clears the keys of forgotten memories from the store's files. It erases nothing.
+// The counts hold even with an error.
 func (k *Keeper) Remove(ctx context.Context, opts PruneOptions) (Pruned, error) {
 	p, err := k.newPruning(opts)
 	if err != nil {
 		return Pruned{}, err
 	}
-	err = p.remove(ctx)
+	if !opts.DryRun {
+		err = k.journal.Store().Scrub(ctx)
+	}
+	if err != nil {
+		err = fmt.Errorf("%w: %w", ErrUnfinished, err)
+	}
+	err = errors.Join(err, p.remove(ctx))
 	return p.Pruned, err
 }
 
@@ -57,7 +64,7 @@ func (p *pruning) remove(ctx context.Context) (err error) {
 	if p.opts.RemoveAfter > 0 {
 		cutoff := p.now.Add(-p.opts.RemoveAfter)
 		err = p.removeErased(ctx, cutoff)
-		if err == nil && p.Removed > 0 && !p.opts.DryRun {
+		if err == nil && p.hasRemoved && !p.opts.DryRun {
 			err = p.removeSpent(ctx, cutoff)
 		}
 	}
@@ -107,6 +114,10 @@ func (p *pruning) removeErased(ctx context.Context, cutoff time.Time) error {
 			return err
 		}
 		for _, runs := range due {
+			p.hasRemoved = true
+			if isData(runs[0].Run()) {
+				continue
+			}
 			p.Removed++
 			if p.opts.Removal != nil {
 				p.opts.Removal(runs[0].Run())

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/counter"
+	"github.com/reins/reins/internal/memories"
 	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 )
@@ -48,6 +49,7 @@ type Carried struct {
 	Removed  int `json:"removed,omitempty"`   // It counts the runs that are removed again.
 	Holds    int `json:"holds"`               // It counts the holds that are placed or released again.
 	Acts     int `json:"acts"`                // It counts the acts that are copied over.
+	Memories int `json:"memories,omitempty"`  // It counts the memories that are copied over.
 	Lost     int `json:"lost"`                // It counts the runs begun since, which are not copied.
 	LostHeld int `json:"lost_held,omitempty"` // It counts those of them that are on legal hold.
 }
@@ -77,16 +79,37 @@ func (k *Keeper) CarryOver(ctx context.Context, replaced *journal.Journal, misse
 	if err := errors.Join(ctx.Err(), c.flush(ctx)); err != nil {
 		return c.Carried, err
 	}
-	for _, id := range slices.Backward(c.acts) { // Their order says which came last.
-		if _, err := c.from.engine.Get(ctx, id); err != nil {
-			missed(err)
-		} else if err := reins.Internal(sibling.Key{}).AdoptAct(ctx, k.engine, c.from.engine, id); err != nil {
+	for _, row := range slices.Backward(c.acts) { // Their order says which came last.
+		adopt := c.adoptAct
+		if isMemory(row) {
+			adopt = c.adoptMemory
+		}
+		if err := adopt(ctx, row); err != nil {
 			return c.Carried, err
-		} else {
-			c.Acts++
 		}
 	}
 	return c.Carried, k.journal.Store().Scrub(ctx)
+}
+
+func (c *carrying) adoptAct(ctx context.Context, row journal.Run) error {
+	if _, err := c.from.engine.Get(ctx, row.ID); err != nil {
+		c.missed(err)
+		return nil
+	}
+	c.Acts++
+	return reins.Internal(sibling.Key{}).AdoptAct(ctx, c.engine, c.from.engine, row.ID)
+}
+
+// adoptMemory copies a memory that was written after the backup. What it replaced has
+// been erased again, so without it the key would have no text at all.
+func (c *carrying) adoptMemory(ctx context.Context, row journal.Run) error {
+	v, err := memories.Read(ctx, c.from.engine, row)
+	if err != nil {
+		c.missed(err)
+		return nil
+	}
+	c.Memories++
+	return memories.Store{Engine: c.engine, Journal: c.journal}.Adopt(ctx, v, row)
 }
 
 // A carrying is one CarryOver in progress.
@@ -96,7 +119,7 @@ type carrying struct {
 	from    *Keeper
 	missed  func(error)
 	removed *journal.Ledger // It is the backup's own.
-	acts    []string        // The newest is first.
+	acts    []journal.Run   // The newest is first.
 	doomed  []journal.Erasure
 }
 
@@ -109,8 +132,10 @@ func (c *carrying) run(ctx context.Context, was journal.Run) error {
 	switch absent := errors.Is(err, journal.ErrNotFound); {
 	case absent && slices.Contains([]string{reins.ActFlow(sibling.ReceiptKind), reins.ActFlow(counter.Kind)}, was.Flow):
 		return nil // These vouch for a queued decision or a counter, which the backup does not have.
+	case absent && (isThread(was) || was.Erased() && isMemory(was)):
+		return nil // A thread that began after the backup is lost with its turns.
 	case absent && reins.IsAct(was):
-		c.acts = append(c.acts, was.ID)
+		c.acts = append(c.acts, was)
 		return nil
 	case absent, err == nil && !is.Created.Equal(was.Created): // An id can be chosen again after a restore.
 		c.Lost++
@@ -214,7 +239,7 @@ func (c *carrying) end(ctx context.Context, was journal.Run) error {
 
 func (c *carrying) flush(ctx context.Context) error {
 	_, err := c.journal.EraseAll(ctx, c.doomed) // Nothing else writes to the copy.
-	c.Erased += len(c.doomed)
+	c.Erased += len(count(c.doomed).Runs)
 	c.doomed = c.doomed[:0]
 	return err
 }

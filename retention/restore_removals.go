@@ -77,7 +77,9 @@ func (c *carrying) holdPlaces(ctx context.Context, theirs *journal.Ledger) (coun
 			if _, err := c.journal.Store().Run(ctx, stub.ID); !t.Kept || !errors.Is(err, journal.ErrNotFound) {
 				continue
 			}
-			count++
+			if !reins.IsAct(stub) {
+				count++
+			}
 			writes.Go(func() error {
 				w := c.journal.Create(journal.Header{ID: stub.ID, Tenant: stub.Tenant, Flow: stub.Flow, Created: stub.Created})
 				w.Add(journal.Entry{Kind: string(reins.RunStarted), Time: stub.Created}, journal.Index{})
@@ -148,7 +150,7 @@ func (c *carrying) erasuresFor(ctx context.Context, id string) ([]journal.Erasur
 	switch {
 	case err == nil && !stub.Created.Equal(is.Created): // An id can be chosen again after a restore.
 		return nil, fmt.Errorf("run %s: %w", id, errNamesake)
-	case is.Erased() || reins.IsAct(is):
+	case is.Erased() || reins.IsAct(is) && !isData(is):
 		return nil, nil
 	}
 	if _, err := c.journal.SetHold(ctx, id, false); err != nil {

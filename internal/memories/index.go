@@ -50,6 +50,11 @@ func PersonGroup(ctx context.Context, j *journal.Journal, person string) []byte 
 	return name(ctx, j, "person", person)
 }
 
+// IsOf reports whether a version is in one of a person's namespaces, in the tenant of ctx.
+func (v *Version) IsOf(ctx context.Context, person string) bool {
+	return v.Tenant == reins.TenantOf(ctx) && strings.HasPrefix(v.Namespace+"/", person+"/")
+}
+
 // personGroups returns the group of each person whose namespace this is.
 func personGroups(ctx context.Context, j *journal.Journal, namespace string) (groups [][]byte) {
 	for i, r := range namespace + "/" {

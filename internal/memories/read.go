@@ -62,7 +62,7 @@ func (s Store) Get(ctx context.Context, namespace, key string) (*Version, error)
 		return nil, err
 	}
 	if found[0].Key != key {
-		return nil, misplaced(found[0].ID)
+		return nil, Misplaced(found[0].ID)
 	}
 	return found[0], nil
 }
@@ -204,7 +204,7 @@ func (s Store) open(ctx context.Context, rows []journal.Run, namespace string) (
 			continue
 		}
 		if v.Namespace != namespace || v.Tenant != reins.TenantOf(ctx) {
-			return nil, misplaced(v.ID)
+			return nil, Misplaced(v.ID)
 		}
 		const overhead = 400
 		s.Cache.versions.Keep(v.ID, v, int64(overhead+len(v.Namespace)+len(v.Key)+len(v.Text)))
@@ -215,7 +215,7 @@ func (s Store) open(ctx context.Context, rows []journal.Run, namespace string) (
 // Read opens the version in a row.
 func Read(ctx context.Context, e *reins.Engine, row journal.Run) (*Version, error) {
 	if row.Flow != reins.ActFlow(Kind) {
-		return nil, misplaced(row.ID)
+		return nil, Misplaced(row.ID)
 	}
 	act, err := reins.Internal(sibling.Key{}).ReadAct(uncounted(ctx), e, row.ID)
 	if err != nil {
@@ -232,6 +232,7 @@ func Read(ctx context.Context, e *reins.Engine, row journal.Run) (*Version, erro
 // budget, which would keep the cost of every version until the run pauses.
 func uncounted(ctx context.Context) context.Context { return inflight.With(ctx, nil) }
 
-func misplaced(id string) error {
+// Misplaced returns the error for a version that the index has in the wrong group.
+func Misplaced(id string) error {
 	return reins.Permanent(fmt.Errorf("memory %s: %w: it is indexed where it does not belong", id, journal.ErrDamaged))
 }

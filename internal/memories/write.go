@@ -157,7 +157,7 @@ func (s Store) file(ctx context.Context, v Version, f sibling.Filing) error {
 func (s Store) settle(ctx context.Context, of Version) error {
 	return s.eraseFrom(ctx, keyGroup(ctx, s.Journal, of.Namespace, of.Key), of.Namespace, func(versions []*Version) ([]*Version, error) {
 		if i := slices.IndexFunc(versions, func(v *Version) bool { return v.Key != of.Key }); i >= 0 {
-			return nil, misplaced(versions[i].ID)
+			return nil, Misplaced(versions[i].ID)
 		}
 		if len(versions) > 0 && versions[0].Text != "" {
 			return versions[1:], nil

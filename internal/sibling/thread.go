@@ -5,6 +5,9 @@ import "github.com/reins/reins/journal"
 // ThreadKind is that of the acts that stand for threads.
 const ThreadKind = "thread"
 
+// Branched is the name of the act of a thread that is a branch. It is in the act's index row.
+const Branched = "branched"
+
 // Talk is how a run takes part in a conversation. Its JSON is a stored format.
 type Talk struct {
 	// Thread is the id of the thread that the run is a turn of.
