@@ -81,6 +81,7 @@ func compile(l *loader, file *diag.File, text []byte) (*Flow, error) {
 	c.declare()
 	c.build()
 	c.limitFlow()
+	c.whenBusy()
 	if file.Len() > before {
 		return nil, nil
 	}

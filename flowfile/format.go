@@ -25,6 +25,7 @@ type fileSpec struct {
 	Input    yaml.Node              `yaml:"input" is:"type" need:"" doc:"The type of a run's input"`
 	Unique   *uniqueSpec            `yaml:"unique" doc:"Names the work of an input; while a run holds the name, no other starts"`
 	Limit    *limitSpec             `yaml:"limit" doc:"How many of its runs go on at once, and how fast they start"`
+	WhenBusy scalar                 `yaml:"when_busy" enum:"queue refuse interrupt" doc:"What a new turn does while an earlier one of its thread is at work; queue by default"`
 	Secrets  map[string]scalar      `yaml:"secrets" doc:"Where each is: env:NAME, file:PATH or vault:PATH#FIELD"`
 	Servers  map[string]serverSpec  `yaml:"servers" doc:"MCP servers"`
 	Steps    []stepSpec             `yaml:"steps" need:""`
@@ -104,6 +105,7 @@ type stepSpec struct {
 	Loop     *loopSpec    `yaml:"loop" doc:"Run steps until a condition holds"`
 	Flow     scalar       `yaml:"flow" doc:"Run another file within this run"`
 	Child    *childSpec   `yaml:"child" doc:"Start another file as a run of its own"`
+	Say      *saySpec     `yaml:"say" doc:"Answer in the run's thread, with no model"`
 	Publish  yaml.Node    `yaml:"publish" doc:"Make a value the run's present state, which callers can read"`
 	Finalize bool         `yaml:"finalize" doc:"Let the effects so far stand, even if the run later fails or is cancelled"`
 	Renew    yaml.Node    `yaml:"renew" doc:"Go on in a fresh journal, with this input"`
@@ -152,9 +154,11 @@ type a2aSpec struct {
 }
 
 type askSpec struct {
-	Instructions    scalar               `yaml:"instructions,shorthand"`
+	Instructions    scalar               `yaml:"instructions,shorthand" doc:"They may hold expressions"`
 	Prompt          scalar               `yaml:"prompt" doc:"A prompt file in their place, which can be signed"`
 	Data            map[string]yaml.Node `yaml:"data" doc:"The texts and lists that the prompt file declares"`
+	History         scalar               `yaml:"history" enum:"thread read" doc:"See the earlier turns of the run's thread; thread also adds this exchange to it"`
+	Earlier         yaml.Node            `yaml:"earlier" doc:"The caller's own earlier messages, each with role and text"`
 	Offline         yaml.Node            `yaml:"offline" doc:"The answer under the model offline"`
 	Model           scalar               `yaml:"model" doc:"In place of the run's"`
 	MaxTokens       count                `yaml:"max_tokens" doc:"Of each reply"`
@@ -166,7 +170,7 @@ type askSpec struct {
 	Validate        []checkSpec          `yaml:"validate" doc:"Conditions on the answer; the model gets one try to mend it"`
 	Mask            bool                 `yaml:"mask" doc:"Show the model tokens for personal data"`
 	ShowCredentials bool                 `yaml:"show_credentials" doc:"Let the model see keys, tokens and passwords"`
-	Guard           bool                 `yaml:"guard" doc:"Fail on instructions and credentials in what it is shown"`
+	Guard           guarding             `yaml:"guard" doc:"Fail on instructions and credentials in any text to or from it; input leaves out the answer, which can then stream"`
 }
 
 type checkSpec struct {

@@ -24,7 +24,11 @@ import (
 // A modelAction is the compiled form of "ask" or "agent".
 type modelAction struct {
 	*askSpec
+	fixed      string // These are the inline instructions that hold no value,
+	varying    *text  // and these are any that follow.
 	template   *prompt.Template
+	history    agent.History
+	earlier    *expr.Template
 	model      model.Model
 	settings   model.Settings
 	headers    texts
@@ -59,15 +63,13 @@ func (c *compiler) ask(a *action, n *yaml.Node, s *actionSpec, at cursor) {
 			Money:     limits.Money.Money,
 		}
 		t.memory = c.agentMemory(s.Agent.Memory, at.vars)
-		if t.memory == nil {
-			c.require(textfile.Get(n, "agent"), "tools")
-		}
 		for i := range s.Agent.Tools {
 			t.tools = append(t.tools, c.tool(&s.Agent.Tools[i], at)...)
 		}
 	}
 	c.modelInput(n, t, &s.With, at)
-	c.instructions(n, t)
+	c.instructions(n, t, at.vars)
+	c.conversation(t, at.vars)
 	c.modelSettings(t, at)
 	c.validation(t, a.result, at)
 	t.offline = c.optional(&t.Offline, at.vars, a.result)
@@ -83,13 +85,13 @@ func (c *compiler) ask(a *action, n *yaml.Node, s *actionSpec, at cursor) {
 }
 
 // instructions compiles a model's inline instructions, or its prompt file and data.
-func (c *compiler) instructions(n *yaml.Node, t *modelAction) {
+func (c *compiler) instructions(n *yaml.Node, t *modelAction, vars *expr.Vars) {
 	switch inline := isSet(&t.Instructions.Node); {
 	case inline == isSet(&t.Prompt.Node), inline && t.Data != nil:
 		c.reportMissing(cmp.Or(textfile.Get(n, "ask"), textfile.Get(n, "agent")), "a model needs either instructions, or a prompt file and any data for it")
-	case inline && strings.Contains(t.Instructions.Value, "${"):
-		c.Errorf(c.Within(&t.Instructions.Node, strings.Index(t.Instructions.Value, "${")), "a value in the instructions could pass for one of them; give it under \"with\", where it stays data")
-	case !inline:
+	case inline:
+		c.splitInstructions(t, vars)
+	default:
 		file, err := c.loader.prompt(relativeTo(c.Short, t.Prompt.Value))
 		if err != nil {
 			c.Errorf(&t.Prompt.Node, "%v", err)
@@ -143,20 +145,21 @@ func (c *compiler) tool(s *toolSpec, at cursor) []agent.Tool {
 	return []agent.Tool{agent.NewToolOf(step, s.Description.Value, args.Schema())}
 }
 
-// agentStep returns a model's action as a step. The model is shown the message as JSON, in
-// which no text can pose as another field.
+// agentStep returns a model's action as a step.
 func agentStep[In, Out any](a *action, name string, toScope func(context.Context, In) (*expr.Scope, error)) reins.Step[In, Out] {
 	t := a.model
-	render := func(in In) (*expr.Scope, []byte, error) {
+	render := func(in In) (*expr.Scope, string, error) {
 		s, err := toScope(context.Background(), in)
 		if err != nil {
-			return nil, nil, reins.Permanent(err)
+			return nil, "", reins.Permanent(err)
 		}
-		message, err := jsonOf(&t.message, s)
+		message, err := t.messageOf(s)
 		return s, message, err
 	}
 	spec := agent.Agent[In, Value]{
-		Instructions:    t.Instructions.Value,
+		Instructions:    t.fixed,
+		History:         t.history,
+		Guards:          t.Guard.guards(),
 		Template:        t.template,
 		Schema:          a.result.Schema(),
 		Tools:           t.tools,
@@ -174,11 +177,17 @@ func agentStep[In, Out any](a *action, name string, toScope func(context.Context
 			if err == nil && t.files != nil {
 				_, err = t.filesOf(s)
 			}
+			if err == nil && t.varying != nil {
+				_, err = t.varyingOf(s)
+			}
+			if err == nil && t.earlier != nil {
+				_, err = t.earlierOf(s)
+			}
 			return context.WithValue(ctx, callerKey{}, s), err
 		},
 		Prompt: func(in In) string {
 			_, message, _ := render(in) // Prepare has checked this.
-			return string(message)
+			return message
 		},
 	}
 	scopeOf := func(in In) *expr.Scope {
@@ -194,14 +203,23 @@ func agentStep[In, Out any](a *action, name string, toScope func(context.Context
 			return files
 		}
 	}
+	if t.varying != nil {
+		spec.InstructionsFor = func(in In) string {
+			text, _ := t.varyingOf(scopeOf(in)) // Prepare has checked this.
+			return text
+		}
+	}
+	if t.earlier != nil {
+		spec.Earlier = func(in In) []model.Message {
+			messages, _ := t.earlierOf(scopeOf(in)) // Prepare has checked this.
+			return messages
+		}
+	}
 	if t.checks != nil {
 		spec.Validate = func(in In, answer Value) error { return t.validate(scopeOf(in), answer, a.result) }
 	}
 	if len(t.headers) > 0 {
 		spec.Headers = func(ctx context.Context, in In) (map[string]string, error) { return t.headersOf(ctx, scopeOf(in)) }
-	}
-	if t.Guard {
-		spec.Guards = []agent.Guard{agent.Screen()}
 	}
 	if t.Mask {
 		spec.Mask = func(In) agent.Masker { return pii.Detector{}.Masker(nil) }
@@ -210,6 +228,7 @@ func agentStep[In, Out any](a *action, name string, toScope func(context.Context
 	spec = withMemory(spec, t.memory, scopeOf)
 	if spec.Tools == nil {
 		spec.Budget = spec.BudgetFor(256 << 10)
+		spec.Budget.Tokens = cmp.Or(t.budget.Tokens, spec.Budget.Tokens)
 	}
 	return agent.StepWith(name, spec, func(_ context.Context, _ In, answer Value, _ agent.Record) (none Out, _ error) {
 		answer, err := answer.As(a.result, data.Exactly)

@@ -45,6 +45,8 @@ func (d definitions) of(t reflect.Type, tag reflect.StructTag) *jsonschema.Schem
 		return &jsonschema.Schema{Type: "string", Pattern: ratePattern}
 	case reflect.TypeFor[count]():
 		return &jsonschema.Schema{Type: "integer", Minimum: new(1.0)}
+	case reflect.TypeFor[guarding]():
+		return &jsonschema.Schema{Enum: []any{true, false, "input"}}
 	case reflect.TypeFor[bool]():
 		return &jsonschema.Schema{Type: "boolean"}
 	case reflect.TypeFor[textfile.List]():

@@ -56,6 +56,7 @@ func stepKinds() []kind {
 		{"loop", "name on", (*compiler).loop},
 		{"flow", "name as on with", (*compiler).subflow},
 		{"child", "name as on with", (*compiler).child},
+		{"say", "name as", (*compiler).say},
 		{"publish", "name", (*compiler).publish},
 		{"finalize", "name", (*compiler).finalize},
 		{"renew", "", (*compiler).renew},

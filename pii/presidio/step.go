@@ -30,12 +30,8 @@ func (a Analyzer) Guards() []agent.Guard {
 	if a.URL == "" && a.Check() == nil {
 		return nil
 	}
-	return []agent.Guard{func(ctx context.Context, p agent.Passage) (string, error) {
-		if p.Stage != agent.Input && p.Stage != agent.ToolResult {
-			return p.Text, nil
-		}
-		return a.Mark(ctx, p.Text)
-	}}
+	mark := func(ctx context.Context, p agent.Passage) (string, error) { return a.Mark(ctx, p.Text) }
+	return []agent.Guard{agent.At(mark, agent.Input, agent.ToolResult)}
 }
 
 // Mark returns text with what the server finds marked for a [pii.Masker]. It must be
