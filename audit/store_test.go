@@ -12,6 +12,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/audit"
 	"github.com/reins/reins/internal/counter"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/retention"
 )
 
@@ -211,5 +212,17 @@ func TestRandomChangesToTheFile(t *testing.T) {
 	}
 	if t.Logf("%d of %d were caught", caught, *trials); caught < *trials/4 {
 		t.Error("too few of the changes reached what is recorded")
+	}
+}
+
+func TestAnActThatIsFiledUnderATenantVerifies(t *testing.T) {
+	s := newShop(t)
+	engine := must(reins.NewEngine(reins.Config{Journal: s.journal}))
+	for _, tenant := range []string{"acme", "globex", ""} {
+		act := reins.Act{Kind: "note", Name: "made", Subject: "the same"}
+		must(reins.Internal(sibling.Key{}).File(reins.WithTenant(t.Context(), tenant), engine, act, sibling.Filing{}))
+	}
+	if problems := s.problems(t, s.anchor(t)); problems != "" {
+		t.Error(problems)
 	}
 }

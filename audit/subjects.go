@@ -9,14 +9,14 @@ import (
 
 // A subject is what acts are looked up by. An act that its subject's index no longer
 // gives is as good as deleted: a token is valid again, or a session is open again.
-type subject struct{ kind, name string }
+type subject struct{ tenant, kind, name string }
 
 // subjects has the ids of the acts that have been verified, by their subject.
 type subjects map[subject][]string
 
-func (s subjects) add(act reins.Act) {
+func (s subjects) add(tenant string, act reins.Act) {
 	if act.Subject != "" {
-		key := subject{kind: act.Kind, name: act.Subject}
+		key := subject{tenant: tenant, kind: act.Kind, name: act.Subject}
 		s[key] = append(s[key], act.ID)
 	}
 }
@@ -26,11 +26,13 @@ func (s subjects) check(ctx context.Context, e *reins.Engine, removed *removals)
 	var problems []error
 	for key, ids := range s {
 		found := map[string]bool{}
-		for act, err := range e.Acts(ctx, key.kind, key.name) {
-			if err != nil {
-				return err
-			}
-			found[act.ID] = true
+		// An act holds its subject as a run holds its unique name.
+		holders, err := e.Holders(reins.WithTenant(ctx, key.tenant), reins.ActFlow(key.kind), key.name)
+		if err != nil {
+			return err
+		}
+		for _, act := range holders {
+			found[act.Run] = true
 		}
 		for _, id := range ids {
 			if found[id] {

@@ -41,6 +41,7 @@ type Verdict struct {
 
 	head     head
 	act      bool
+	tenant   string
 	flow     string
 	usage    []journal.Usage
 	recorded reins.Act // It is set if the run is an act.
@@ -68,7 +69,10 @@ type Result struct {
 // could not be finished.
 func Verify(ctx context.Context, j *journal.Journal, o Options) (Result, error) {
 	v := &verifier{Options: o, journal: j, engine: engineOn(j)}
+	_, bounded := journal.TenantOf(ctx)
 	switch {
+	case len(o.Runs) == 0 && bounded:
+		return Result{}, journal.ErrStoreWide
 	case len(o.Runs) == 0:
 		err := v.verifyStore(ctx)
 		if err == nil && o.NewAnchor && v.result.Failed == 0 {
@@ -200,6 +204,7 @@ func (v *verifier) verifyRun(ctx context.Context, run journal.Run) Verdict {
 	if !verdict.act {
 		verdict.usage = usage
 	} else if err == nil {
+		verdict.tenant = run.Tenant
 		verdict.recorded, err = v.readAct(ctx, run.ID)
 	}
 	if verdict.Erased {
@@ -246,7 +251,7 @@ func (v *verifier) addVerdict(verdict Verdict) {
 	}
 	if v.sums != nil {
 		v.sums.add(verdict)
-		v.subjects.add(verdict.recorded)
+		v.subjects.add(verdict.tenant, verdict.recorded)
 	}
 	if v.Each != nil {
 		v.Each(verdict)
