@@ -24,6 +24,7 @@ type Decision struct {
 	Account       string   `json:"account,omitempty"` // It is the operating system's user, for example.
 	Authenticated bool     `json:"authenticated"`     // By was proved, not merely claimed
 	Roles         []string `json:"roles,omitempty"`   // They are those that the proof carries.
+	Tenant        string   `json:"tenant,omitempty"`  // It is the one that the proof belongs to, if any.
 	Reason        string   `json:"reason,omitempty"`
 	// Saw is the [Pending.Digest] of the evidence that was decided on. If it is
 	// given it must match, and otherwise the engine fills it in.

@@ -22,6 +22,7 @@ type Cache struct {
 
 // Authenticate returns the token of a secret, or [ErrRefused].
 func (c *Cache) Authenticate(ctx context.Context, secret string) (Token, error) {
+	ctx = reins.WithTenant(ctx, "") // The acts that record tokens belong to no tenant.
 	newest, err := c.look.Do(func() (string, error) {
 		for act, err := range c.Engine.Runs(ctx, journal.RunFilter{Flow: reins.ActFlow(Kind), Status: reins.Done, Limit: 1}) {
 			return act.ID, err

@@ -12,21 +12,26 @@ import (
 // SessionKind is that of the acts that end sessions or use up sign-in links.
 const SessionKind = "session"
 
-// SignOut ends every session that a person has begun so far, in any browser.
+// SignOut ends every session that a person has begun so far, in any browser. The
+// name stands for the person of the tenant of ctx.
 func SignOut(ctx context.Context, e *reins.Engine, name string, by reins.Decision) error {
 	if err := CheckName("name", name); err != nil {
 		return err
 	}
-	_, err := e.Record(ctx, reins.Act{Kind: SessionKind, Name: "ended", Subject: strings.ToLower(name), By: by, Summary: name + " was signed out everywhere"})
+	_, err := e.Record(ctx, reins.Act{Kind: SessionKind, Name: "ended", Subject: personSubject(ctx, name), By: by, Summary: person(reins.TenantOf(ctx), name) + " was signed out everywhere"})
 	return err
 }
 
 // SignedOut returns when [SignOut] last did so, or the zero time.
 func SignedOut(ctx context.Context, e *reins.Engine, name string) (time.Time, error) {
-	for act, err := range e.Acts(ctx, SessionKind, strings.ToLower(name)) {
+	for act, err := range e.Acts(ctx, SessionKind, personSubject(ctx, name)) {
 		return act.Time, err
 	}
 	return time.Time{}, nil
+}
+
+func personSubject(ctx context.Context, name string) string {
+	return person(reins.TenantOf(ctx), strings.ToLower(name))
 }
 
 // EndSession ends one session of a person, for every server of the store. Its id

@@ -3,6 +3,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/reins/reins"
+	"github.com/reins/reins/journal"
 )
 
 // Kind is that of the acts that record tokens.
@@ -30,10 +32,11 @@ const (
 var ErrRefused = errors.New("the token is refused")
 
 // A Token describes a secret that stands for one person. Tokens with the same
-// name, in any case, are the same person.
+// tenant and the same name, in any case, are the same person.
 type Token struct {
 	ID      string    `json:"id"` // It is the start of the token's hash.
 	Name    string    `json:"name"`
+	Tenant  string    `json:"tenant,omitempty"` // A token with none reaches every tenant.
 	Roles   []string  `json:"roles"`
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires,omitzero"`
@@ -44,7 +47,7 @@ type Token struct {
 
 // Decision returns the token's holder, as the engine records one.
 func (t Token) Decision() reins.Decision {
-	return reins.Decision{By: t.Name, Authenticated: true, Roles: t.Roles}
+	return reins.Decision{By: t.Name, Authenticated: true, Roles: t.Roles, Tenant: t.Tenant}
 }
 
 // Valid says why the token cannot be used now, if so.
@@ -57,6 +60,15 @@ func (t Token) Valid() error {
 	}
 	return nil
 }
+
+// isWithin reports whether a call under ctx reaches the token.
+func (t Token) isWithin(ctx context.Context) bool {
+	tenant, bounded := journal.TenantOf(ctx)
+	return !bounded || t.Tenant == tenant
+}
+
+// person is how a name of a tenant is written in the log. No name has a slash.
+func person(tenant, name string) string { return strings.TrimPrefix(tenant+"/"+name, "/") }
 
 // CheckName refuses a name or role that could pass for another.
 func CheckName(what, name string) error {
@@ -74,9 +86,14 @@ func hashOf(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Create makes a token with t's name, roles and expiry. The secret cannot be had again.
+// Create makes a token with t's name, tenant, roles and expiry. The secret cannot be had again.
+// Under [reins.WithTenant] the token belongs to that tenant.
 func Create(ctx context.Context, e *reins.Engine, t Token, by reins.Decision) (_ Token, secret string, _ error) {
-	errs := []error{CheckName("name", t.Name)}
+	t.Tenant = cmp.Or(t.Tenant, reins.TenantOf(ctx))
+	errs := []error{CheckName("name", t.Name), reins.CheckTenant(t.Tenant)}
+	if !t.isWithin(ctx) {
+		errs = append(errs, fmt.Errorf("a context for the tenant %q cannot make a token of the tenant %q", reins.TenantOf(ctx), t.Tenant))
+	}
 	for _, role := range t.Roles {
 		errs = append(errs, CheckName("role", role))
 	}
@@ -97,7 +114,7 @@ func record(ctx context.Context, e *reins.Engine, what string, t Token, by reins
 	if err == nil {
 		_, err = e.Record(ctx, reins.Act{
 			Kind: Kind, Name: what, Subject: t.hash, By: by, Value: value,
-			Summary: fmt.Sprintf("token %s of %s was %s, with the roles [%s]", t.ID, t.Name, what, strings.Join(t.Roles, " ")),
+			Summary: fmt.Sprintf("token %s of %s was %s, with the roles [%s]", t.ID, person(t.Tenant, t.Name), what, strings.Join(t.Roles, " ")),
 		})
 	}
 	return err
@@ -127,11 +144,15 @@ func tokens(ctx context.Context, e *reins.Engine, hash string) ([]Token, error) 
 	return all, nil
 }
 
-// List returns every token that has been made, oldest first.
-func List(ctx context.Context, e *reins.Engine) ([]Token, error) { return tokens(ctx, e, "") }
+// List returns every token that has been made, oldest first. Under [reins.WithTenant] it
+// returns only that tenant's.
+func List(ctx context.Context, e *reins.Engine) ([]Token, error) {
+	all, err := tokens(ctx, e, "")
+	return slices.DeleteFunc(all, func(t Token) bool { return !t.isWithin(ctx) }), err
+}
 
 // Revoke ends the token with an id, or all of a person's, and returns them.
-// Decisions that they have made stand.
+// Decisions that they have made stand. A name stands for the person of the tenant of ctx.
 func Revoke(ctx context.Context, e *reins.Engine, nameOrID string, by reins.Decision) ([]Token, error) {
 	all, err := List(ctx, e)
 	if err != nil {
@@ -140,6 +161,15 @@ func Revoke(ctx context.Context, e *reins.Engine, nameOrID string, by reins.Deci
 	all = slices.DeleteFunc(all, func(t Token) bool {
 		return !t.Revoked.IsZero() || t.ID != nameOrID && !strings.EqualFold(t.Name, nameOrID)
 	})
+	isNamesake := func(t Token) bool { return t.ID != nameOrID && t.Tenant != reins.TenantOf(ctx) }
+	var elsewhere string
+	if i := slices.IndexFunc(all, isNamesake); i >= 0 {
+		elsewhere = all[i].Tenant
+	}
+	all = slices.DeleteFunc(all, isNamesake)
+	if len(all) == 0 && elsewhere != "" {
+		return nil, fmt.Errorf("only tenants, such as %s, have a token of that name; name the tenant too, or give the token's id", elsewhere)
+	}
 	if len(all) == 0 {
 		return nil, errors.New("no token that is still in force has that name or id")
 	}

@@ -47,3 +47,32 @@ func TestATokenLastsUntilItExpiresOrIsRevoked(t *testing.T) {
 		}
 	})
 }
+
+func TestATenantsContextReachesOnlyItsOwnTokens(t *testing.T) {
+	e, _ := reins.NewEngine(reins.Config{Journal: journal.InMemory()})
+	acme, by := reins.WithTenant(t.Context(), "acme"), reins.Decision{}
+	own, secret, err := access.Create(acme, e, access.Token{Name: "ana"}, by)
+	other, _, err2 := access.Create(t.Context(), e, access.Token{Name: "ana", Tenant: "globex"}, by)
+	if err != nil || err2 != nil || own.Tenant != "acme" {
+		t.Fatalf("got %+v, %v, %v", own, err, err2)
+	}
+	if _, _, err := access.Create(acme, e, access.Token{Name: "eve", Tenant: "globex"}, by); err == nil {
+		t.Error("one tenant made another's token")
+	}
+	if listed, err := access.List(acme, e); err != nil || len(listed) != 1 {
+		t.Errorf("it lists %+v, %v", listed, err)
+	}
+	if _, err := access.Revoke(acme, e, other.ID, by); err == nil || strings.Contains(err.Error(), "globex") {
+		t.Errorf("revoking another tenant's token gave %v", err)
+	}
+	cache := access.Cache{Engine: e}
+	if got, err := cache.Authenticate(acme, secret); err != nil || got.Decision().Tenant != "acme" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if revoked, err := access.Revoke(acme, e, "ana", by); err != nil || len(revoked) != 1 {
+		t.Errorf("revoked %+v, %v", revoked, err)
+	}
+	if _, err := cache.Authenticate(acme, secret); !errors.Is(err, access.ErrRefused) {
+		t.Errorf("the cache gave %v for a revoked token", err)
+	}
+}

@@ -17,6 +17,7 @@ const ActKind = "alert"
 type Alert struct {
 	ID      string    `json:"id"` // The id is the same each time the same event is noticed.
 	Kind    AlertKind `json:"alert"`
+	Tenant  string    `json:"tenant,omitempty"` // It is that of the run.
 	Flow    string    `json:"flow"`
 	Run     string    `json:"run,omitempty"`
 	Message string    `json:"message"`

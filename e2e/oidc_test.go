@@ -134,11 +134,11 @@ func (s *site) begin(who person) (asked, callback *url.URL) {
 	return asked, callback
 }
 
-// me returns the browser's name and roles, or "".
+// me returns the browser's name, roles and tenant, or "".
 func (s *site) me() string {
 	var me api.Me
 	must(0, json.Unmarshal([]byte(s.send("GET", s.url+"/api/v1/me")), &me))
-	return strings.TrimSpace(me.Name + " " + strings.Join(me.Roles, " "))
+	return strings.TrimSpace(me.Name + " " + strings.Join(me.Roles, " ") + " " + me.Tenant)
 }
 
 func (s *site) expectRefusal(page, why string) {
@@ -168,6 +168,7 @@ func TestWhoeverSignsInIsTheRecordedApprover(t *testing.T) {
 func TestClaims(t *testing.T) {
 	const ana = "ana@example.com lead viewer"
 	trusting := func(c *oidc.Config) { c.TrustEmail = true }
+	byTenant := func(c *oidc.Config) { c.TenantClaim = "org.id" }
 	for name, c := range map[string]struct {
 		token, info claims
 		change      func(*oidc.Config)
@@ -180,7 +181,13 @@ func TestClaims(t *testing.T) {
 		"another name": {token: claims{"upn": "a.r", "email_verified": false}, change: func(c *oidc.Config) { c.NameClaim = "upn" }, is: "a.r lead viewer"},
 		"a thin token": {token: claims{"email_verified": nil, "groups": nil},
 			info: claims{"email": "ana@example.com", "email_verified": true, "groups": []string{"leads"}}, is: ana},
-		"unsaid and trusted": {token: claims{"email_verified": nil}, change: trusting, is: ana},
+		"unsaid and trusted":   {token: claims{"email_verified": nil}, change: trusting, is: ana},
+		"a tenant":             {token: claims{"org": claims{"id": "acme"}}, change: byTenant, is: ana + " acme"},
+		"a tenant in UserInfo": {info: claims{"org": claims{"id": "acme"}}, change: byTenant, is: ana + " acme"},
+
+		"no tenant":       {change: byTenant, refusal: `no "org.id" claim`},
+		"several tenants": {token: claims{"org": claims{"id": []string{"acme", "globex"}}}, change: byTenant, refusal: `no "org.id" claim`},
+		"an unfit tenant": {token: claims{"org": claims{"id": "a/b"}}, change: byTenant, refusal: "must be up to 64"},
 
 		"unverified":             {token: claims{"email_verified": false}, refusal: "has not verified ana@example.com"},
 		"unverified and trusted": {token: claims{"email_verified": "false"}, change: trusting, refusal: "has not verified"},

@@ -25,7 +25,7 @@ func (s *Server) checkBacklog(ctx context.Context, flow string) error {
 	defer b.mu.Unlock()
 	if began := time.Now(); !began.Before(b.expires) || !b.full && b.allowed == 0 {
 		margin := max(limit/100, 1)
-		beyond, err := s.journal.Store().Queue(ctx, journal.QueueFilter{Flow: flow, Skip: limit - margin, Limit: 1})
+		beyond, err := s.journal.Store().Queue(journal.AllTenants(ctx), journal.QueueFilter{Flow: flow, Skip: limit - margin, Limit: 1})
 		if err != nil {
 			return err
 		}

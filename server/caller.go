@@ -11,6 +11,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/panics"
+	"github.com/reins/reins/journal"
 )
 
 // LongestWait is the most that any wait lasts. A longer request would outlast the
@@ -24,12 +25,18 @@ const (
 
 // A Caller is someone's use of a server. The HTTP API and each of
 // [Config.Protocols] act through one, so all have the same rights and limits, and
-// withhold the same data. [ProblemOf] classifies its errors. The zero Caller has no rights.
+// withhold the same data. Its methods keep to its tenant, whatever context they are
+// given. [ProblemOf] classifies its errors. The zero Caller has no rights.
 type Caller struct {
 	server *Server
 	name   string
 	roles  []string
 	agent  bool
+
+	// memberOf is the tenant of the credential, or "" for one of the store's own people.
+	memberOf string
+	// bound is what the caller reaches. It is not set if that is every tenant.
+	bound journal.Bound
 
 	// request carries the credential, which is checked again during a long wait.
 	request *http.Request
@@ -47,9 +54,9 @@ func CallerOf(ctx context.Context) Caller {
 
 // LocalAgent returns the caller for an agent that the server's own user has
 // started, with no credential. It has an operator's rights and [AgentRole], and
-// is recorded, as unauthenticated, with by's name and account.
+// is recorded, as unauthenticated, with by's name and account. It keeps to by's tenant, if that has one.
 func (s *Server) LocalAgent(by reins.Decision) Caller {
-	return Caller{server: s, name: cmp.Or(by.By, by.Account), roles: []string{Operator, AgentRole}, agent: true, local: &by}
+	return Caller{server: s, name: cmp.Or(by.By, by.Account), roles: []string{Operator, AgentRole}, agent: true, local: &by}.of(by.Tenant)
 }
 
 // AsAgent returns the caller as another program's agent, which cannot pass a gate

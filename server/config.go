@@ -33,7 +33,7 @@ type Config struct {
 
 	// Console, if set, serves every path outside the API to those who are signed in.
 	Console http.Handler
-	// Metrics, if set, serves /metrics to callers who have a role.
+	// Metrics, if set, serves /metrics to callers who have a role and act for no tenant.
 	Metrics http.Handler
 	// Protocols serve callers who have a token or a session, by [http.ServeMux]
 	// pattern, such as "/mcp". Each acts through [CallerOf] its request's context.
@@ -155,4 +155,11 @@ type SSO interface {
 	Begin(w http.ResponseWriter, r *http.Request) error
 	// Finish checks the browser's return, and says who has signed in. Its error is shown to that person.
 	Finish(w http.ResponseWriter, r *http.Request) (name string, roles []string, err error)
+}
+
+// A TenantSSO is an [SSO] whose people may belong to tenants.
+type TenantSSO interface {
+	SSO
+	// FinishWithTenant is called in place of Finish. A person with no tenant reaches every tenant.
+	FinishWithTenant(w http.ResponseWriter, r *http.Request) (name, tenant string, roles []string, err error)
 }

@@ -41,6 +41,7 @@ func (c Caller) Answer(ctx context.Context, request string, a api.Answer, wait t
 type decider func(*reins.Engine, context.Context, string, reins.Decision) (*reins.Info, error)
 
 func (c Caller) decide(ctx context.Context, request string, a api.Answer, wait time.Duration, decide decider) (api.Run, error) {
+	ctx = c.within(ctx)
 	if err := cmp.Or(c.check(view), c.checkSizes(a.Answer, a.Reason)); err != nil {
 		return api.Run{}, err
 	}

@@ -28,6 +28,7 @@ func (c Caller) follows(info *reins.Info) followedRun {
 // ends. An error also ends the sequence: [ErrStopping] if the server stops first, and
 // [access.ErrRefused] soon after the caller's credential is revoked.
 func (c Caller) Events(ctx context.Context, run string, after int, follow bool) iter.Seq2[api.Event, error] {
+	ctx = c.within(ctx)
 	return func(yield func(api.Event, error) bool) {
 		var info *reins.Info
 		err := c.check(view)
@@ -68,6 +69,7 @@ func (c Caller) events(ctx context.Context, f followedRun, after int, follow boo
 // enough, such as [api.Run.AtRest]. It returns the run as it stands when wait has
 // passed or the server stops. Of a series, it follows and returns the newest run.
 func (c Caller) Wait(ctx context.Context, id string, wait time.Duration, enough func(api.Run) bool) (api.Run, error) {
+	ctx = c.within(ctx)
 	limited, cancel := context.WithTimeout(ctx, min(wait, LongestWait))
 	defer cancel()
 	for {

@@ -63,13 +63,13 @@ func (c Caller) check(r right) error {
 
 func (c Caller) decision(reason string) reins.Decision {
 	if c.local != nil {
-		return reins.Decision{By: c.local.By, Account: c.local.Account, Reason: reason}
+		return reins.Decision{By: c.local.By, Account: c.local.Account, Tenant: c.memberOf, Reason: reason}
 	}
-	return reins.Decision{By: c.name, Authenticated: true, Roles: c.roles, Reason: reason}
+	return reins.Decision{By: c.name, Authenticated: true, Roles: c.roles, Tenant: c.memberOf, Reason: reason}
 }
 
 func (c Caller) describe() api.Me {
-	me := api.Me{Name: c.name, Roles: append([]string{}, c.roles...), May: []string{}}
+	me := api.Me{Name: c.name, Tenant: c.Tenant(), Roles: append([]string{}, c.roles...), May: []string{}}
 	for _, r := range []right{view, operate, inspect} {
 		if c.may(r) {
 			me.May = append(me.May, string(r))
@@ -93,13 +93,16 @@ func requiring(r right, next http.Handler) http.Handler {
 func (s *Server) authenticated(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		c, err := s.identify(r)
+		if err == nil {
+			c, err = c.actingAs(r.Header)
+		}
 		switch ctx := r.Context(); {
 		case err == nil:
 			if s.config.Prepare != nil {
 				ctx = s.config.Prepare(ctx, r.Header)
 			}
 			c.server, c.request = s, r
-			next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, callerKey{}, c)))
+			next.ServeHTTP(w, r.WithContext(context.WithValue(c.within(ctx), callerKey{}, c)))
 		case r.URL.Path == "/" && r.Method == http.MethodGet && ProblemOf(err).Status == http.StatusUnauthorized:
 			s.signInPage(w, "", "")
 		case ProblemOf(err).Code == "failed": // The cause names the database, and the caller may be anyone.
@@ -122,7 +125,7 @@ func (s *Server) identify(r *http.Request) (Caller, error) {
 	if !ok || header != "" {
 		return Caller{}, fmt.Errorf("%w: send one as \"Authorization: Bearer TOKEN\", or sign in", access.ErrRefused)
 	}
-	c := Caller{name: session.Name, roles: session.Roles}
+	c := Caller{name: session.Name, roles: session.Roles}.of(session.Tenant)
 	if session.Token != "" {
 		var err error
 		c, err = s.tokenHolder(r.Context(), session.Token)
@@ -130,7 +133,7 @@ func (s *Server) identify(r *http.Request) (Caller, error) {
 			return Caller{}, err
 		}
 	}
-	if err := s.checkSession(r.Context(), session, c.name); err != nil {
+	if err := s.checkSession(reins.WithTenant(r.Context(), c.memberOf), session, c.name); err != nil {
 		return Caller{}, err
 	}
 	return c, nil
@@ -141,5 +144,5 @@ func (s *Server) tokenHolder(ctx context.Context, secret string) (Caller, error)
 	if err != nil {
 		return Caller{}, err
 	}
-	return Caller{name: t.Name, roles: t.Roles}, nil
+	return Caller{name: t.Name, roles: t.Roles}.of(t.Tenant), nil
 }

@@ -93,6 +93,7 @@ func (s *Server) runByID(ctx context.Context, id string) (journal.Run, bool) {
 
 // Runs yields a flow's runs from the index, newest first. With a status, it yields only the runs that have it.
 func (c Caller) Runs(ctx context.Context, flow string, status reins.Status) iter.Seq2[api.RunRow, error] {
+	ctx = c.within(ctx)
 	return func(yield func(api.RunRow, error) bool) {
 		err := c.check(view)
 		if err == nil {

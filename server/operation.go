@@ -23,7 +23,8 @@ func (s *Server) addAPI(mux *http.ServeMux) {
 	config := huma.DefaultConfig("Reins", "1")
 	config.OpenAPIPath = api.Prefix + "/openapi"
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
-	config.Info.Description = "Runs, requests and reports. Durations are in nanoseconds, and money in billionths of a dollar, unless a field's name says otherwise."
+	config.Info.Description = "Runs, requests and reports. Durations are in nanoseconds, and money in billionths of a dollar, unless a field's name says otherwise. " +
+		"A token that belongs to a tenant reaches only that tenant's runs. Any other can act for one tenant with the header " + api.TenantHeader + "."
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[cost.Dollars](), reflect.TypeFor[float64]())
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}

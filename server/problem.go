@@ -42,6 +42,7 @@ func ProblemOf(err error) *api.Problem {
 		{journal.ErrUnavailable, http.StatusServiceUnavailable, "store_unavailable"},
 		{access.ErrRefused, http.StatusUnauthorized, "unauthenticated"},
 		{reins.ErrForbidden, http.StatusForbidden, "forbidden"},
+		{journal.ErrStoreWide, http.StatusForbidden, "forbidden"},
 		{journal.ErrNotFound, http.StatusNotFound, "not_found"},
 		{journal.ErrErased, http.StatusGone, "erased"},
 		{journal.ErrDecided, http.StatusConflict, "decided"},

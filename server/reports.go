@@ -20,7 +20,7 @@ func (s *Server) addReports(r registry) {
 }
 
 type usageQuery struct {
-	By     []cost.Dimension `query:"by" enum:"day,centre,flow,step,model" doc:"What to group by"`
+	By     []cost.Dimension `query:"by" enum:"day,tenant,centre,flow,step,model" doc:"What to group by"`
 	Since  time.Time        `query:"since" timeFormat:"2006-01-02" doc:"The first day, in UTC"`
 	Until  time.Time        `query:"until" timeFormat:"2006-01-02" doc:"The last day"`
 	Centre string           `query:"centre"`
@@ -33,11 +33,12 @@ func (s *Server) usage(ctx context.Context, _ Caller, q *usageQuery) (*reply[api
 	return &reply[api.Usage]{Body: api.Usage{Lines: cost.Report(rows, q.By...)}}, err
 }
 
-func (s *Server) alerts(ctx context.Context, _ Caller, q *struct {
+func (s *Server) alerts(ctx context.Context, c Caller, q *struct {
 	Limit int `query:"limit" minimum:"1" maximum:"1000" default:"100"`
 },
 ) (*reply[api.Alerts], error) {
 	list := api.Alerts{Alerts: []api.Alert{}}
+	scanned := 0
 	for act, err := range s.engine.Acts(ctx, cost.ActKind, "") {
 		alert := api.Alert{Time: act.Time}
 		if err == nil {
@@ -46,8 +47,11 @@ func (s *Server) alerts(ctx context.Context, _ Caller, q *struct {
 		if err != nil {
 			return nil, err
 		}
-		list.Alerts = append(list.Alerts, alert)
-		if len(list.Alerts) == q.Limit {
+		scanned++
+		if c.bound.Admits(alert.Tenant) {
+			list.Alerts = append(list.Alerts, alert)
+		}
+		if len(list.Alerts) == q.Limit || scanned == mostScanned {
 			break
 		}
 	}

@@ -50,7 +50,7 @@ func (o *openRequests) leave(caller string) {
 func (s *Server) limited(next http.Handler) http.Handler {
 	limits := s.config.Limits
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		caller := strings.ToLower(CallerOf(r.Context()).name)
+		caller := CallerOf(r.Context()).person()
 		share := caller
 		if caller != anonymous && isDecision(r) {
 			share = "decisions of " + caller // A separate share means that a caller's streams cannot keep them from deciding.

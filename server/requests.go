@@ -55,7 +55,9 @@ func (s *Server) listRequests(ctx context.Context, c Caller, q *struct {
 
 func (s *Server) describeRequest(ctx context.Context, c Caller, p reins.Pending) (api.Request, error) {
 	run, err := s.journal.Store().Run(ctx, p.Run)
-	return c.visibleRequest(p, run.Flow), err
+	request := c.visibleRequest(p, run.Flow)
+	request.Tenant = run.Tenant
+	return request, err
 }
 
 func (s *Server) getRequest(ctx context.Context, c Caller, in *params.OfRequest) (*reply[api.Request], error) {
@@ -64,6 +66,7 @@ func (s *Server) getRequest(ctx context.Context, c Caller, in *params.OfRequest)
 
 // RunOf returns the id of a request's run, whatever has become of the request.
 func (c Caller) RunOf(ctx context.Context, request string) (string, error) {
+	ctx = c.within(ctx)
 	if err := c.check(view); err != nil {
 		return "", err
 	}
@@ -76,6 +79,7 @@ func (c Caller) RunOf(ctx context.Context, request string) (string, error) {
 
 // Request returns a request that waits. For any other, its error says what became of it.
 func (c Caller) Request(ctx context.Context, id string) (api.Request, error) {
+	ctx = c.within(ctx)
 	if err := c.check(view); err != nil {
 		return api.Request{}, err
 	}
@@ -112,6 +116,7 @@ func (s *Server) answer(ctx context.Context, c Caller, in *struct {
 // Decided reports whether the caller has decided one of a run's requests and
 // given a reason with this first line. An answer that is sent twice can thus be told from the next.
 func (c Caller) Decided(ctx context.Context, run, line string) (bool, error) {
+	ctx = c.within(ctx)
 	if err := c.check(view); err != nil {
 		return false, err
 	}
@@ -122,7 +127,7 @@ func (c Caller) Decided(ctx context.Context, run, line string) (bool, error) {
 		if e.Kind != reins.RequestClosed || e.Decision == nil {
 			continue
 		}
-		if strings.EqualFold(e.Decision.By, c.name) && strings.HasPrefix(e.Decision.Reason+"\n", line+"\n") {
+		if c.made(e.Decision) && strings.HasPrefix(e.Decision.Reason+"\n", line+"\n") {
 			return true, nil
 		}
 	}

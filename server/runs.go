@@ -32,13 +32,14 @@ func (s *Server) infoOf(ctx context.Context, run string) (*reins.Info, error) {
 	}
 	row, err := s.journal.Store().Run(ctx, run)
 	return &reins.Info{
-		Erased: true, Run: row.ID, Flow: row.Flow, Version: row.CurrentVersion(), Status: row.Status, Outcome: row.Outcome,
+		Erased: true, Run: row.ID, Tenant: row.Tenant, Flow: row.Flow, Version: row.CurrentVersion(), Status: row.Status, Outcome: row.Outcome,
 		Steps: []string{}, Requests: []reins.Pending{}, Created: row.Created, Updated: row.Updated,
 	}, err
 }
 
 // Get returns a run, with its input.
 func (c Caller) Get(ctx context.Context, id string) (api.Run, error) {
+	ctx = c.within(ctx)
 	if err := c.check(view); err != nil {
 		return api.Run{}, err
 	}
@@ -64,6 +65,7 @@ func (s *Server) latest(ctx context.Context, run string) (*reins.Info, error) {
 
 // Latest is [Caller.Get] for the newest run of a series, whichever run of it the id names.
 func (c Caller) Latest(ctx context.Context, id string) (api.Run, error) {
+	ctx = c.within(ctx)
 	if err := c.check(view); err != nil {
 		return api.Run{}, err
 	}
@@ -106,7 +108,7 @@ func (c Caller) awaitAction(ctx context.Context, run string, wait time.Duration,
 // awaitJob does a job under the memory budget for decisions, and returns as [Server.await] does.
 func (c Caller) awaitJob(ctx context.Context, wait time.Duration, do func(context.Context, *job) (*reins.Info, error)) (*reins.Info, error) {
 	s := c.server
-	hold := s.memory.Open(inflight.Deciding, c.name)
+	hold := s.memory.Open(inflight.Deciding, c.person())
 	defer hold.Release()
 	ctx = inflight.With(ctx, hold)
 	j, err := s.jobs.start(ctx, func(ctx context.Context, j *job) (*reins.Info, error) {
@@ -149,6 +151,7 @@ func lastSteps(list []string) []string { return list[max(len(list)-mostStepsList
 
 // Cancel stops a run. It returns once that is on disk, and the run has ended or wait has passed.
 func (c Caller) Cancel(ctx context.Context, run, reason string, wait time.Duration) (api.Run, error) {
+	ctx = c.within(ctx)
 	if err := cmp.Or(c.check(operate), c.checkSizes(nil, reason)); err != nil {
 		return api.Run{}, err
 	}

@@ -103,7 +103,7 @@ func (s *Server) routes() http.Handler {
 	private := http.NewServeMux()
 	s.addAPI(private)
 	if s.config.Metrics != nil {
-		private.Handle("GET /metrics", requiring(view, s.config.Metrics))
+		private.Handle("GET /metrics", requiring(view, storeWide(s.config.Metrics)))
 	}
 	private.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
 		WriteError(w, problem(http.StatusNotFound, "not_found", "there is no operation %s %s; /api/v1/openapi.json lists them", r.Method, r.URL.Path))
@@ -137,6 +137,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // It then refuses new work, ends the streams of events, and returns when no run
 // is advancing. It can be called once.
 func (s *Server) Run(ctx context.Context) {
+	ctx = journal.AllTenants(ctx)
 	var loops sync.WaitGroup
 	keepRunning := func(what string, loop func()) {
 		loops.Go(func() { panics.Restart(s.jobs.stopping, s.config.Log, what, loop) })

@@ -27,7 +27,8 @@ const (
 // so it outlasts a restart and any server of the store can read it.
 type session struct {
 	Token   string    `json:"token,omitempty"` // The token is checked at each request, so revoking it ends the session.
-	Name    string    `json:"name,omitempty"`  // The name and roles are set only if there is no token.
+	Name    string    `json:"name,omitempty"`  // The name, tenant and roles are set only if there is no token.
+	Tenant  string    `json:"tenant,omitempty"`
 	Roles   []string  `json:"roles,omitempty"`
 	Expires time.Time `json:"expires"`
 	// Grant is the revision of the single sign-on settings that gave the roles, if any did.
@@ -132,9 +133,9 @@ func (s *Server) endSession(r *http.Request) error {
 		return nil
 	}
 	ctx := context.WithoutCancel(r.Context()) // The browser may be closed at once.
-	by := reins.Decision{By: who.Name, Authenticated: true}
+	by := reins.Decision{By: who.Name, Tenant: who.Tenant, Authenticated: true}
 	if holder, err := s.tokenHolder(ctx, who.Token); err == nil {
-		by.By = holder.name
+		by.By, by.Tenant = holder.name, holder.memberOf
 	}
 	return access.EndSession(ctx, s.engine, who.id, by)
 }

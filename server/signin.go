@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // The sign-in page is embedded.
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reins/reins"
 	"github.com/reins/reins/access"
 )
 
@@ -84,10 +86,20 @@ func (s *Server) addSignIn(mux *http.ServeMux) {
 			}
 		})
 		mux.HandleFunc("GET /signin/callback", func(w http.ResponseWriter, r *http.Request) {
-			name, roles, err := sso.Finish(w, r)
-			s.finishSignIn(w, "../", session{Name: name, Roles: roles, Grant: s.ssoRevision()}, err)
+			who, err := s.finishSSO(w, r)
+			s.finishSignIn(w, "../", who, err)
 		})
 	}
+}
+
+func (s *Server) finishSSO(w http.ResponseWriter, r *http.Request) (who session, err error) {
+	who.Grant = s.ssoRevision()
+	if sso, ok := s.config.SSO.(TenantSSO); ok {
+		who.Name, who.Tenant, who.Roles, err = sso.FinishWithTenant(w, r)
+		return who, cmp.Or(err, reins.CheckTenant(who.Tenant))
+	}
+	who.Name, who.Roles, err = s.config.SSO.Finish(w, r)
+	return who, err
 }
 
 // finishSignIn starts a session unless there is an error. root is the relative path

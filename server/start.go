@@ -33,8 +33,9 @@ func (s *Server) flow(name string) (Flow, error) {
 // Start starts a run, and returns once it is on disk and either it has paused or
 // ended, or wait has passed. The run goes on after ctx ends. If its flow is at
 // [Limits.Runs] it is queued. Start fails with [ErrOverloaded] past [Limits.Backlog],
-// and with [ErrStopping].
+// and with [ErrStopping]. The run belongs to the tenant of ctx.
 func (s *Server) Start(ctx context.Context, sub Submission, wait time.Duration) (info *reins.Info, existing bool, _ error) {
+	ctx = reins.WithTenant(ctx, reins.TenantOf(ctx)) // No other tenant's run can answer for this start.
 	flow, err := s.flow(sub.Flow)
 	if err != nil {
 		return nil, false, err
@@ -112,6 +113,7 @@ func (s *Server) RunID(scope, key string) string {
 // Again, Centre and the requester's Reason. The same key from the same caller
 // returns the same run, or fails with [reins.ErrIDTaken] for another input.
 func (c Caller) Start(ctx context.Context, sub Submission, key string, wait time.Duration) (api.Run, error) {
+	ctx = c.within(ctx)
 	asked := sub.Options
 	if err := cmp.Or(c.check(operate), c.checkSizes(sub.Input, asked.Requester.Reason)); err != nil {
 		return api.Run{}, err
@@ -121,7 +123,7 @@ func (c Caller) Start(ctx context.Context, sub Submission, key string, wait time
 	}
 	sub.Options = reins.RunOptions{ID: asked.ID, Again: asked.Again, Centre: asked.Centre, Requester: c.decision(asked.Requester.Reason)}
 	if key != "" {
-		sub.Options.ID = cmp.Or(asked.ID, c.runID(key))
+		sub.Options.ID = cmp.Or(asked.ID, c.runID(ctx, key))
 	}
 	info, existing, err := c.server.Start(ctx, sub, min(wait, LongestWait))
 	if err != nil {
@@ -158,12 +160,15 @@ func (c Caller) Written(flow, text string) Submission {
 }
 
 // runID returns the id under which [Caller.Start] starts a run for a key.
-func (c Caller) runID(key string) string {
+func (c Caller) runID(ctx context.Context, key string) string {
 	scope := "caller "
 	if c.local != nil {
 		scope = "local "
 	}
-	return c.server.RunID(scope+strings.ToLower(c.name), key)
+	if tenant := reins.TenantOf(ctx); tenant != "" {
+		scope = "tenant " + tenant + " " + scope
+	}
+	return c.server.RunID(scope+c.person(), key)
 }
 
 type startReply struct {

@@ -24,7 +24,7 @@ func (s *Server) startOf(flow Flow) startFunc {
 		if id == "" || sub.Options.Again || sub.Options.Message != nil { // An event must be stored whichever run answers.
 			return start(ctx, sub, stored)
 		}
-		name := "stands for " + hex.EncodeToString(s.journal.Digest("id", id))
+		name := "stands for " + hex.EncodeToString(s.journal.Name(ctx, "id", id))
 		input := s.journal.Digest("input", sub.Flow, string(sub.Input))
 		if info, err := s.boundRun(ctx, id, name, input); info != nil || err != nil {
 			return info, true, err

@@ -17,6 +17,7 @@ func (s *Server) addState(r registry) {
 // State is [reins.Engine.State] for a caller who may see the run's data. For an auditor it
 // reads nothing of the journal, and for an operator only who started the run.
 func (c Caller) State(ctx context.Context, run string) (reins.State, error) {
+	ctx = c.within(ctx)
 	if !c.may(operate) && !c.may(inspect) {
 		return reins.State{}, c.check(inspect)
 	}

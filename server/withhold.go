@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/runview"
@@ -19,8 +18,8 @@ const withheldText = "(withheld)"
 // maySee reports whether the caller may see the data of a run with this requester.
 func (c Caller) maySee(requester *reins.Decision) bool {
 	me := c.decision("")
-	return c.may(inspect) || c.may(operate) && requester != nil && requester.Authenticated == me.Authenticated &&
-		strings.EqualFold(requester.By, me.By) && (me.Authenticated || requester.Account == me.Account)
+	return c.may(inspect) || c.may(operate) && c.made(requester) && requester.Authenticated == me.Authenticated &&
+		(me.Authenticated || requester.Account == me.Account)
 }
 
 func (c Caller) visibleRun(info *reins.Info) api.Run {
@@ -28,7 +27,7 @@ func (c Caller) visibleRun(info *reins.Info) api.Run {
 		return api.Run{Info: *info}
 	}
 	shown := reins.Info{
-		Run: info.Run, Flow: info.Flow, Version: info.Version, Status: info.Status, Outcome: info.Outcome, Negative: info.Negative,
+		Run: info.Run, Tenant: info.Tenant, Flow: info.Flow, Version: info.Version, Status: info.Status, Outcome: info.Outcome, Negative: info.Negative,
 		Steps: info.Steps, Effects: info.Effects, Requests: []reins.Pending{}, Err: redactError(info.Err), Model: info.Model, Spend: info.Spend,
 		Centre: info.Centre, Requester: redactDecision(info.Requester), Latency: info.Latency,
 		Created: info.Created, Updated: info.Updated, Wake: info.Wake, Events: info.Events, Retries: info.Retries, Intercepted: info.Intercepted,
@@ -67,7 +66,7 @@ func (c Caller) visibleEvent(e reins.Event, showData bool) api.Event {
 	}
 	return api.Event{Event: reins.Event{Index: e.Index, Kind: e.Kind, Time: e.Time, Address: e.Address, Name: e.Name, Detail: reins.Detail{
 		Err: redactError(e.Err), Retries: e.Retries, Until: e.Until, Request: e.Request, Role: e.Role, Needs: e.Needs,
-		Decision: redactDecision(e.Decision), Negative: e.Negative, Model: e.Model, Centre: e.Centre, Spend: e.Spend, Postponed: e.Postponed,
+		Decision: redactDecision(e.Decision), Negative: e.Negative, Model: e.Model, Centre: e.Centre, Tenant: e.Tenant, Spend: e.Spend, Postponed: e.Postponed,
 		Version: e.Version, Parent: e.Parent, Child: e.Child, Previous: e.Previous, Next: e.Next,
 	}}}
 }
@@ -83,5 +82,5 @@ func redactDecision(d *reins.Decision) *reins.Decision {
 	if d == nil {
 		return nil
 	}
-	return &reins.Decision{By: d.By, Account: d.Account, Authenticated: d.Authenticated, Roles: d.Roles}
+	return &reins.Decision{By: d.By, Account: d.Account, Authenticated: d.Authenticated, Roles: d.Roles, Tenant: d.Tenant}
 }

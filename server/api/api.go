@@ -14,6 +14,10 @@ import (
 // Prefix begins the path of every operation.
 const Prefix = "/api/v1"
 
+// TenantHeader names the tenant that a request acts for, on any route or protocol. A
+// credential that belongs to a tenant needs none, and can name no other.
+const TenantHeader = "Reins-Tenant"
+
 // A Problem is the body of any failure, as RFC 9457 lays it out.
 type Problem struct {
 	Status int    `json:"status"`
@@ -52,6 +56,7 @@ type Run struct {
 // A RunRow is what the index has of a run.
 type RunRow struct {
 	Run     string       `json:"run"`
+	Tenant  string       `json:"tenant,omitempty"`
 	Flow    string       `json:"flow"`
 	Version int          `json:"version"`
 	Status  reins.Status `json:"status"`
@@ -66,7 +71,7 @@ const Renewed = "renewed"
 
 // RowOf returns a run's row in a list.
 func RowOf(r journal.Run) RunRow {
-	return RunRow{Run: r.ID, Flow: r.Flow, Version: r.CurrentVersion(), Status: r.Status, Outcome: r.Outcome, Code: r.Code, Created: r.Created.UTC(), Updated: r.Updated.UTC()}
+	return RunRow{Run: r.ID, Tenant: r.Tenant, Flow: r.Flow, Version: r.CurrentVersion(), Status: r.Status, Outcome: r.Outcome, Code: r.Code, Created: r.Created.UTC(), Updated: r.Updated.UTC()}
 }
 
 // Runs is a page of runs, newest first.
@@ -79,6 +84,7 @@ type Runs struct {
 type Request struct {
 	reins.Pending
 	Flow      string `json:"flow"`
+	Tenant    string `json:"tenant,omitempty"`
 	MayDecide bool   `json:"may_decide" doc:"The caller has its role"`
 	Withheld  bool   `json:"withheld,omitempty"`
 }
@@ -172,7 +178,8 @@ type Verification struct {
 
 // Me is who the caller is.
 type Me struct {
-	Name  string   `json:"name"`
-	Roles []string `json:"roles"`
-	May   []string `json:"may" doc:"Any of view, operate and audit"`
+	Name   string   `json:"name"`
+	Tenant string   `json:"tenant,omitempty" doc:"That the caller acts for"`
+	Roles  []string `json:"roles"`
+	May    []string `json:"may" doc:"Any of view, operate and audit"`
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/reins/reins/internal/loopback"
 	"github.com/reins/reins/internal/plainjson"
+	"github.com/reins/reins/journal"
 	"github.com/reins/reins/server/api"
 )
 
@@ -27,6 +28,7 @@ const (
 )
 
 // A Client calls one server as one caller. Once its fields are set, it is safe for concurrent use.
+// A call under reins.WithTenant acts for that tenant.
 type Client struct {
 	// Patience is how long a call goes on trying after its first failure. Zero means two minutes.
 	// A server that has never answered, and takes no connection, gets one try.
@@ -133,6 +135,9 @@ func (c *Client) send(ctx context.Context, k *call, read func(status int, body i
 	}
 	if k.header != nil {
 		req.Header = k.header.Clone()
+	}
+	if tenant, bounded := journal.TenantOf(ctx); bounded {
+		req.Header.Set(api.TenantHeader, tenant)
 	}
 	req.Header.Set("Authorization", "Bearer "+c.token)
 	resp, err := c.http.Do(req)

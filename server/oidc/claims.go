@@ -8,6 +8,7 @@ import (
 
 	gooidc "github.com/coreos/go-oidc/v3/oidc"
 
+	"github.com/reins/reins"
 	"github.com/reins/reins/access"
 )
 
@@ -49,7 +50,8 @@ func (c claims) has(name, text string) bool {
 // flow a provider may keep them for its UserInfo endpoint (OpenID Connect Core, 5.4).
 func (s *SSO) lacks(c claims) bool {
 	set := s.config
-	return c.get(set.NameClaim) == nil || set.NameClaim == emailClaim && c[verifiedClaim] == nil || len(set.Groups) > 0 && c.get(set.GroupsClaim) == nil
+	return c.get(set.NameClaim) == nil || set.NameClaim == emailClaim && c[verifiedClaim] == nil || len(set.Groups) > 0 && c.get(set.GroupsClaim) == nil ||
+		set.TenantClaim != "" && c.get(set.TenantClaim) == nil
 }
 
 // complete adds the claims that only UserInfo has.
@@ -91,6 +93,19 @@ func (s *SSO) nameOf(c claims) (string, error) {
 		return "", fmt.Errorf("the identity provider does not say whether %s is verified, and this server is not set to trust it", name)
 	}
 	return "", fmt.Errorf("the identity provider has not verified %s", name)
+}
+
+// tenantOf refuses a person who lacks the claim, since one with no tenant would reach them all.
+func (s *SSO) tenantOf(c claims) (string, error) {
+	claim := s.config.TenantClaim
+	if claim == "" {
+		return "", nil
+	}
+	tenant := c.text(claim)
+	if tenant == "" {
+		return "", fmt.Errorf("the identity provider gave no %q claim with the name of your tenant", claim)
+	}
+	return tenant, reins.CheckTenant(tenant)
 }
 
 func (s *SSO) rolesOf(name string, c claims) (roles []string, _ error) {

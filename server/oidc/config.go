@@ -38,6 +38,10 @@ type Config struct {
 	// Someone who gets none from either is refused.
 	Groups, People map[string][]string
 
+	// TenantClaim, if set, holds the name of a person's tenant. Dots lead into an object. Someone
+	// who lacks it is refused. People must not be able to choose its value.
+	TenantClaim string
+
 	// Log gets the causes that only the server's keeper should see. Nil means [slog.Default].
 	Log *slog.Logger
 }

@@ -47,7 +47,7 @@ func New(c Config) (*SSO, error) {
 func (s *SSO) Revision() string { return s.revision }
 
 func revisionOf(c Config) string {
-	settings, _ := json.Marshal([]any{c.Issuer, c.ClientID, c.NameClaim, c.TrustEmail, c.GroupsClaim, c.Groups, c.People}) // Strings always encode.
+	settings, _ := json.Marshal([]any{c.Issuer, c.ClientID, c.NameClaim, c.TrustEmail, c.GroupsClaim, c.Groups, c.People, c.TenantClaim}) // Strings always encode.
 	sum := sha256.Sum256(settings)
 	return hex.EncodeToString(sum[:12])
 }
@@ -73,23 +73,51 @@ func (s *SSO) Begin(w http.ResponseWriter, r *http.Request) error {
 }
 
 // Finish checks the browser's return, and says who it is. Its error is fit to show them, as text.
+// With [Config.TenantClaim] it refuses everyone, since it cannot say whose tenant they are in.
 func (s *SSO) Finish(w http.ResponseWriter, r *http.Request) (name string, roles []string, _ error) {
+	name, tenant, roles, err := s.FinishWithTenant(w, r)
+	if tenant != "" {
+		return "", nil, errors.New("you belong to a tenant, which this server's sign-on would not keep you to")
+	}
+	return name, roles, err
+}
+
+// FinishWithTenant is [SSO.Finish] with the person's tenant, if there is a [Config.TenantClaim].
+func (s *SSO) FinishWithTenant(w http.ResponseWriter, r *http.Request) (name, tenant string, roles []string, _ error) {
+	who, err := s.claimsOf(w, r)
+	if err == nil {
+		name, err = s.nameOf(who)
+	}
+	if err == nil {
+		tenant, err = s.tenantOf(who)
+	}
+	if err == nil {
+		roles, err = s.rolesOf(name, who)
+	}
+	if err != nil {
+		return "", "", nil, err
+	}
+	return name, tenant, roles, nil
+}
+
+// claimsOf checks the browser's return, and returns what the provider says of the person.
+func (s *SSO) claimsOf(w http.ResponseWriter, r *http.Request) (claims, error) {
 	a, err := s.take(w, r)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	query := r.URL.Query()
 	if query.Has("error") {
-		return "", nil, fmt.Errorf("the identity provider says %q", clip.Line(query.Get("error")+" "+query.Get("error_description"), 400))
+		return nil, fmt.Errorf("the identity provider says %q", clip.Line(query.Get("error")+" "+query.Get("error_description"), 400))
 	}
 	p, err := s.provider()
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	ctx := gooidc.ClientContext(r.Context(), s.client)
 	tokens, err := s.exchange(ctx, p, query.Get("code"), a)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	raw, _ := tokens.Extra("id_token").(string) // A missing token is refused as malformed.
 	var who claims
@@ -105,7 +133,7 @@ func (s *SSO) Finish(w http.ResponseWriter, r *http.Request) (name string, roles
 		err = fmt.Errorf("it has several audiences, and was issued to %q", party)
 	}
 	if err != nil {
-		return "", nil, s.logAndHide("the identity provider's token is refused", err)
+		return nil, s.logAndHide("the identity provider's token is refused", err)
 	}
 	if s.lacks(who) && p.UserInfoEndpoint() != "" {
 		info, err := p.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
@@ -113,12 +141,8 @@ func (s *SSO) Finish(w http.ResponseWriter, r *http.Request) (name string, roles
 			err = who.complete(info)
 		}
 		if err != nil {
-			return "", nil, s.logAndHide("the identity provider did not say who you are", err, tokens.AccessToken)
+			return nil, s.logAndHide("the identity provider did not say who you are", err, tokens.AccessToken)
 		}
 	}
-	name, err = s.nameOf(who)
-	if err == nil {
-		roles, err = s.rolesOf(name, who)
-	}
-	return name, roles, err
+	return who, nil
 }

@@ -28,6 +28,21 @@ type Trigger interface {
 
 var errNoFlow = errors.New("it names no flow")
 
+// ForTenant returns a trigger whose runs and events belong to a tenant.
+func ForTenant(tenant string, t Trigger) Trigger { return tenantTrigger{Trigger: t, tenant: tenant} }
+
+type tenantTrigger struct {
+	Trigger
+	tenant string
+}
+
+func (t tenantTrigger) Check() error { return cmp.Or(reins.CheckTenant(t.tenant), t.Trigger.Check()) }
+
+func (t tenantTrigger) add(c *server.Config, s *starter) {
+	s.tenant = t.tenant
+	t.Trigger.add(c, s)
+}
+
 // NewServer is [server.New] for a server with some triggers.
 func NewServer(c server.Config, triggers ...Trigger) (*server.Server, error) {
 	c.Tasks, c.Hooks = slices.Clip(c.Tasks), maps.Clone(c.Hooks)
@@ -86,9 +101,15 @@ func Requester(name, reason string) reins.Decision {
 // A starter starts one trigger's runs.
 type starter struct {
 	name    string
+	tenant  string
 	server  *server.Server
 	journal *journal.Journal
 	log     *slog.Logger
+}
+
+// within returns the context for storing what the trigger has taken on, which does not end.
+func (s *starter) within(ctx context.Context) context.Context {
+	return reins.WithTenant(context.WithoutCancel(ctx), s.tenant)
 }
 
 // idOf returns the id of the run or the event that a key stands for.
@@ -101,7 +122,7 @@ func (s *starter) accept(ctx context.Context, sub server.Submission) (run string
 
 // once stores the run for a key, unless there is one, even with another input or since erased.
 func (s *starter) once(ctx context.Context, key, reason string, submission func() (server.Submission, error)) (run string, existing bool, err error) {
-	ctx = context.WithoutCancel(ctx)
+	ctx = s.within(ctx)
 	id := s.idOf(key)
 	if _, err := s.journal.Store().Run(ctx, id); !errors.Is(err, journal.ErrNotFound) {
 		return id, true, err

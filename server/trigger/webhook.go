@@ -192,7 +192,7 @@ func (e endpoint) take(ctx context.Context, h http.Header, payload []byte) (rece
 		return receipt{}, reins.Errorf(reins.ErrInvalid, "%v", err)
 	}
 	action.Reason = cmp.Or(action.Reason, "delivery "+clip.Line(id, 100))
-	answer, err := e.actOnce(context.WithoutCancel(ctx), id, action)
+	answer, err := e.actOnce(e.within(ctx), id, action)
 	if err != nil {
 		return receipt{}, fmt.Errorf("%s: %w", action.Reason, err)
 	}

@@ -42,7 +42,7 @@ async function show() {
 
 async function signedIn() {
   const who = await get("/me");
-  Object.assign(document.getElementById("me"), { textContent: who.name, title: `Roles: ${who.roles.join(", ") || "none"}` });
+  Object.assign(document.getElementById("me"), { textContent: who.tenant ? `${who.name} · ${who.tenant}` : who.name, title: `Roles: ${who.roles.join(", ") || "none"}` });
   if (who.may.includes("view")) {
     const count = poll(countWaiting, 15_000);
     addEventListener("reins:changed", count);

@@ -114,6 +114,7 @@ function factsOf({ latency, spend = {}, ...run }, verification) {
   return pairs([
     ["Started", [relative(run.created), person(run.requester) && sub(`by ${person(run.requester)}`)]],
     [hasEnded(run) ? "Took" : "Time to its last event", [time(latency.total), parts.length && sub(parts.join(", "))]],
+    ["Tenant", run.tenant],
     ["Model", modelName(run.model) || "None"],
     ["Cost", [costOfSpend(spend), sub(spend.turns ? `${plural(spend.turns, "call")}, ${count(spend.tokens)} tokens · ` : "", `centre ${run.centre}`)]],
     ["Journal", verification],

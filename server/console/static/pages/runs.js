@@ -66,7 +66,7 @@ export async function runsPage({ query, me, signal }) {
 }
 
 const newRow = (run) =>
-  h("tr", {}, h("td", {}, h("a.mono", { href: path`#/runs/${run.run}` }, run.run)), h("td", {}, run.flow), h("td"), h("td"), h("td.soft", {}, relative(run.created)), h("td.soft"));
+  h("tr", {}, h("td", {}, h("a.mono", { href: path`#/runs/${run.run}` }, run.run)), h("td", {}, run.flow, run.tenant && h("span.soft", {}, ` · ${run.tenant}`)), h("td"), h("td"), h("td.soft", {}, relative(run.created)), h("td.soft"));
 
 function updateRow({ cells }, run) {
   slot(cells[2], run.status, () => status(run));

@@ -26,7 +26,7 @@ export function requestCard(request, linked) {
   return h("article.card.request", { "aria-label": `${request.flow}: ${request.address}`, tabindex: -1 },
     h("header", {},
       h("div", {},
-        h("h2", {}, linked && `${request.flow} · `, request.address),
+        h("h2", {}, linked && request.tenant && `${request.tenant} · `, linked && `${request.flow} · `, request.address),
         h("p.soft", {}, `${request.schema ? "A question" : "An approval"} for the role ${roleOf(request)}, opened `, relative(request.opened),
           linked && [" · ", h("a", { href: path`#/runs/${request.run}` }, "See the run")])),
       badge(soon ? "bad" : "warn", ["due ", relative(request.deadline)])),
