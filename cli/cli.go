@@ -131,6 +131,9 @@ func (a *app) begin(cmd *cobra.Command, args []string) error {
 		}
 	}
 	a.host = host.New(a.options)
+	if err := a.chooseTenant(cmd); err != nil {
+		return err
+	}
 	return a.choosePlace(cmd, args)
 }
 
@@ -206,6 +209,7 @@ parked, and 4 for a negative outcome such as "rejected".`,
 	flags.StringVar(&a.options.Config, "config", "", "the settings `file` (or REINS_CONFIG; by default ./reins.yaml if it exists)")
 	flags.StringVar(&a.options.Model, "model", "", "the `model` for new runs, such as anthropic/ID, openai/ID, ollama/ID or offline (or REINS_MODEL)")
 	flags.StringVar(&a.server, "server", "", "act on the server at this `URL`, and not on a home (or REINS_SERVER)")
+	flags.StringVar(&a.tenant, "tenant", "", "act for the tenant of this `name`, and reach no other")
 	flags.BoolVar(&a.json, "json", false, "print one JSON object per line, and nothing else, on standard output")
 
 	group := func(title string, commands ...*cobra.Command) {

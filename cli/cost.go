@@ -24,6 +24,7 @@ import (
 
 type costFlags struct {
 	by           []string
+	byChosen     bool
 	since, until string
 	centre, flow string
 	csv, check   bool
@@ -34,15 +35,18 @@ func (a *app) costCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cost",
 		Short: "Report calls, tokens, cost and latency",
-		Long: `Report calls, tokens, cost and latency, by any of cost centre, flow, step, model
-and day. Days are in UTC. The cost is of the usage that servers reported, at the
+		Long: `Report calls, tokens, cost and latency, by any of tenant, cost centre, flow, step,
+model and day. Days are in UTC. The cost is of the usage that servers reported, at the
 prices of the time; calls with no report are estimated apart, at their most.`,
 		Example: a.examples("cost", "cost --by day,model --since 30d --csv", "cost --check"),
 		Args:    takes(0, 0),
-		RunE:    a.action(func(ctx context.Context, _ []string) error { return a.cost(ctx, f) }),
 	}
+	cmd.RunE = a.action(func(ctx context.Context, _ []string) error {
+		f.byChosen = cmd.Flags().Changed("by")
+		return a.cost(ctx, f)
+	})
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.by, "by", []string{"centre", "flow"}, "the `list` to group by: centre, flow, step, model, day")
+	flags.StringSliceVar(&f.by, "by", []string{"tenant", "centre", "flow"}, "the `list` to group by: tenant, centre, flow, step, model, day")
 	flags.StringVar(&f.since, "since", "", "the first `day`, such as 2026-03-01 or 30d")
 	flags.StringVar(&f.until, "until", "", "the last `day`")
 	flags.StringVar(&f.centre, "centre", "", "only the cost centre of this `name`")
@@ -85,6 +89,9 @@ func (a *app) cost(ctx context.Context, f costFlags) error {
 	lines, err := a.place().Usage(ctx, filter, f.flow, by...)
 	if err != nil {
 		return err
+	}
+	if !f.byChosen && !slices.ContainsFunc(lines, func(l cost.Figures) bool { return l.Tenant != "" }) {
+		by = slices.DeleteFunc(by, func(d cost.Dimension) bool { return d == cost.Tenant })
 	}
 	return a.printUsage(lines, by, f.csv)
 }

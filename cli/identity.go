@@ -78,5 +78,5 @@ func (a *app) identify(cmd *cobra.Command) error {
 	}
 	a.identity = token.Decision()
 	a.identity.Account = systemUser()
-	return sameHolder(token.Name, as)
+	return cmp.Or(sameHolder(token.Name, as), a.keepToTenantOf(cmd, a.identity))
 }

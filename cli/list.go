@@ -71,7 +71,7 @@ func (a *app) runs(ctx context.Context, f client.RunQuery, p *page) error {
 			return err
 		}
 	}
-	rows := [][]string{{"RUN", "FLOW", "STATUS", "OUTCOME", "STARTED"}}
+	rows := [][]string{{"RUN", "FLOW", "STATUS", "OUTCOME", "STARTED", "TENANT"}}
 	for r, err := range a.place().Runs(ctx, f) {
 		if err != nil {
 			return err
@@ -82,7 +82,7 @@ func (a *app) runs(ctx context.Context, f client.RunQuery, p *page) error {
 		if a.json {
 			a.printJSON(r)
 		} else {
-			rows = append(rows, []string{r.Run, r.Flow, statusOf(r), cmp.Or(r.Outcome, r.Code, "-"), clock(r.Created)})
+			rows = append(rows, []string{r.Run, r.Flow, statusOf(r), cmp.Or(r.Outcome, r.Code, "-"), clock(r.Created), r.Tenant})
 		}
 	}
 	switch {
@@ -90,7 +90,7 @@ func (a *app) runs(ctx context.Context, f client.RunQuery, p *page) error {
 	case p.shown == 0:
 		a.printf("No runs to list in %s.", a.place())
 	default:
-		a.printTable(rows)
+		a.printTable(withoutUnusedTenants(rows))
 	}
 	return nil
 }
@@ -119,7 +119,8 @@ func (a *app) inboxCommand() *cobra.Command {
 // A listedRequest is a line of "inbox --json".
 type listedRequest struct {
 	reins.Pending
-	Withheld bool `json:"withheld,omitempty"`
+	Tenant   string `json:"tenant,omitempty"`
+	Withheld bool   `json:"withheld,omitempty"`
 }
 
 func (a *app) inbox(ctx context.Context, role string, p *page) error {
@@ -145,9 +146,9 @@ func (a *app) inbox(ctx context.Context, role string, p *page) error {
 			break
 		}
 		if a.json {
-			a.printJSON(listedRequest{Pending: request.Pending, Withheld: request.Withheld})
+			a.printJSON(listedRequest{Pending: request.Pending, Tenant: request.Tenant, Withheld: request.Withheld})
 		} else {
-			a.printBlock(fmt.Sprintf("%s, of run %s\n%s", request.ID, request.Run, indent(a.describeRequest(ctx, request.Pending))))
+			a.printBlock(fmt.Sprintf("%s, of run %s\n%s", request.ID, request.Run+ofTenant(request.Tenant), indent(a.describeRequest(ctx, request.Pending))))
 		}
 	}
 	if p.shown == 0 && !a.json && a.exit == exitDone {

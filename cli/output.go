@@ -27,6 +27,7 @@ type printer struct {
 	exit           exitCode
 
 	onServer  bool   // The command acts on a server.
+	tenant    string // from --tenant
 	serverURL string // It is set if hints must name that server, since the environment does not.
 	tokenHint bool   // The command decides in a home, and has been given no token.
 
@@ -39,10 +40,19 @@ type printer struct {
 
 // command begins a hint.
 func (out *printer) command() string {
-	if out.serverURL == "" {
-		return out.name
+	return out.commandFor(out.tenant)
+}
+
+// commandFor is [printer.command] for a tenant, or with "" for none.
+func (out *printer) commandFor(tenant string) string {
+	command := out.name
+	if out.serverURL != "" {
+		command += " --server " + out.serverURL
 	}
-	return out.name + " --server " + out.serverURL
+	if tenant != "" {
+		command += " --tenant " + tenant
+	}
+	return command
 }
 
 // complain reports an error, if there is one, and makes the command fail.

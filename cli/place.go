@@ -159,8 +159,12 @@ func (a *app) runOf(ctx context.Context, request string) (string, error) {
 }
 
 func (a *app) where() string {
+	where := "in "
 	if a.remote != nil {
-		return "at " + a.place().String()
+		where = "at "
 	}
-	return "in " + a.place().String()
+	if a.tenant != "" {
+		where = "the tenant " + a.tenant + "'s " + where
+	}
+	return where + a.place().String()
 }

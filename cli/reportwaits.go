@@ -21,7 +21,7 @@ func (out *printer) describeAwaited(info *reins.Info, room *int) (parts []string
 			parts = append(parts, fmt.Sprintf("It waits for %s, which --json lists.", words.Plural(len(info.Waits)-i, "more event")))
 			break
 		}
-		parts = append(parts, out.describeWait(w))
+		parts = append(parts, out.describeWait(w, info.Tenant))
 	}
 	for i, id := range info.Children {
 		if *room == 0 {
@@ -34,12 +34,12 @@ func (out *printer) describeAwaited(info *reins.Info, room *int) (parts []string
 	return parts
 }
 
-func (out *printer) describeWait(w reins.Awaited) string {
+func (out *printer) describeWait(w reins.Awaited, tenant string) string {
 	key, argument := fmt.Sprintf("the key %q", w.Key), shellWord(w.Key)
 	if w.Key == "" { // Every wait has one, unless it is withheld.
 		key, argument = "a key that is withheld", "KEY"
 	}
-	command := out.command() + " send"
+	command := out.commandFor(tenant) + " send"
 	if strings.HasPrefix(w.Key, "-") {
 		command += " --"
 	}

@@ -68,7 +68,7 @@ The client can start, follow and cancel runs. It cannot decide an approval.`,
 			}
 			protocol := a.stdout
 			a.stdout, os.Stdout = a.stderr, os.Stderr // What a step prints must not pass for the protocol.
-			return serve.MCP(ctx, a.host, reins.Decision{Account: systemUser()}, a.stdin, protocol)
+			return serve.MCP(ctx, a.host, reins.Decision{Account: systemUser(), Tenant: a.tenant}, a.stdin, protocol)
 		}),
 	}
 }

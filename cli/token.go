@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reins/reins"
 	"github.com/reins/reins/access"
 	"github.com/reins/reins/internal/textfile"
 )
@@ -29,8 +30,10 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		Use:   "create NAME --role ROLE...",
 		Short: "Make a token for a person, and print it once",
 		Long: `Make a token for a person, and print it once: only its hash is stored. Tokens
-with one name are one person. Use it as REINS_TOKEN, or with --token.`,
-		Example: a.examples("token create ana --role release-manager --expires 90d"),
+with one name are one person. Use it as REINS_TOKEN, or with --token.
+
+With --tenant, the token reaches only that tenant's runs. Without, it reaches all.`,
+		Example: a.examples("token create ana --role release-manager --expires 90d", "token create ida --role operator --tenant acme"),
 		Args:    takes(1, 1),
 	}
 	roles := cmd.Flags().StringSlice("role", nil, "a `role` that it carries; repeat it for more")
@@ -59,7 +62,7 @@ with one name are one person. Use it as REINS_TOKEN, or with --token.`,
 				Secret string `json:"token"`
 			}{t, secret})
 		default:
-			a.sayf("Token %s of %s has the roles [%s]. It is shown only now.", t.ID, t.Name, strings.Join(t.Roles, " "))
+			a.sayf("Token %s of %s has the roles [%s]. It is shown only now.", t.ID, t.Name+ofTenant(t.Tenant), strings.Join(t.Roles, " "))
 			a.printf("%s", secret)
 		}
 		return nil
@@ -114,7 +117,7 @@ func (a *app) signOutCommand() *cobra.Command {
 			err = access.SignOut(ctx, h.Engine, args[0], decision())
 		}
 		if err == nil {
-			a.sayf("Any session of %s has ended.", args[0])
+			a.sayf("Any session of %s has ended.", args[0]+ofTenant(reins.TenantOf(ctx)))
 		}
 		return err
 	})
@@ -122,7 +125,7 @@ func (a *app) signOutCommand() *cobra.Command {
 }
 
 func (out *printer) printTokens(tokens []access.Token) {
-	rows := [][]string{{"ID", "NAME", "ROLES", "CREATED", "STATE"}}
+	rows := [][]string{{"ID", "NAME", "ROLES", "CREATED", "STATE", "TENANT"}}
 	for _, t := range tokens {
 		state := "in force"
 		switch {
@@ -135,9 +138,9 @@ func (out *printer) printTokens(tokens []access.Token) {
 		case !t.Expires.IsZero():
 			state = fmt.Sprint("until ", clock(t.Expires))
 		}
-		rows = append(rows, []string{t.ID, t.Name, strings.Join(t.Roles, ","), clock(t.Created), state})
+		rows = append(rows, []string{t.ID, t.Name, strings.Join(t.Roles, ","), clock(t.Created), state, t.Tenant})
 	}
 	if !out.json {
-		out.printTable(rows)
+		out.printTable(withoutUnusedTenants(rows))
 	}
 }

@@ -25,6 +25,7 @@ func (l *Launcher) Start(ctx context.Context, in kit.Input, o reins.RunOptions, 
 	if strings.Contains(strings.ToLower(o.ID), ForkMark) {
 		return Result{}, reins.Errorf(reins.ErrInvalid, "the id %q would pass for a fork's, whose effects an approver may take to be stubbed; choose another", o.ID)
 	}
+	ctx = reins.WithTenant(ctx, reins.TenantOf(ctx)) // No other tenant's run can answer for this start.
 	name, err := l.uniqueName(in)
 	if err != nil {
 		return Result{}, err
@@ -221,7 +222,7 @@ func (h *Host) checkMove(ctx context.Context, conn Connection, run *reins.Info) 
 	if err != nil || name == "" {
 		return err
 	}
-	other, _, err := h.findHolder(ctx, conn, name, run.Input, run.Run)
+	other, _, err := h.findHolder(reins.WithTenant(ctx, run.Tenant), conn, name, run.Input, run.Run)
 	if other != nil {
 		return fmt.Errorf("under these settings it would repeat the work of run %s (%s); put them back, or resolve this run with --fail", other.Run, kit.State(other))
 	}

@@ -80,8 +80,9 @@ type ForkOptions struct {
 	By      reins.Decision
 }
 
-// Fork starts a new run from a step of a stored one.
+// Fork starts a new run from a step of a stored one. The fork belongs to that run's tenant.
 func (h *Host) Fork(ctx context.Context, source Recorded, f ForkOptions, caller Caller) (Result, error) {
+	ctx = reins.WithTenant(ctx, source.info.Tenant)
 	modelName := cmp.Or(h.options.Model, source.info.Model)
 	conn, err := h.Connect(source.Flow, Request{Purpose: kit.Fork, Settings: source.Settings, Model: modelName, Recorded: source.info.Bindings})
 	if err != nil {

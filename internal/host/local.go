@@ -101,7 +101,10 @@ func (l Local) Inbox(ctx context.Context, role, after string) iter.Seq2[api.Requ
 	pending := func(home *Home) iter.Seq2[reins.Pending, error] {
 		return home.Inbox(ctx, journal.RequestFilter{Role: role, After: after})
 	}
-	return list(ctx, l, pending, func(p reins.Pending) api.Request { return api.Request{Pending: p} })
+	return list(ctx, l, pending, func(p reins.Pending) api.Request {
+		run, _ := l.Host.home.Store.Run(ctx, p.Run) // The inbox reports a run that cannot be read.
+		return api.Request{Pending: p, Tenant: run.Tenant}
+	})
 }
 
 // Events yields a run's events, with their values.

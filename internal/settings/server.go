@@ -44,6 +44,7 @@ type OIDC struct {
 	NameClaim    string        `yaml:"name_claim"`
 	TrustEmail   bool          `yaml:"trust_email"`
 	GroupsClaim  string        `yaml:"groups_claim"`
+	TenantClaim  string        `yaml:"tenant_claim"`
 	Groups       Roles         `yaml:"groups"`
 	People       Roles         `yaml:"people"`
 }
@@ -66,10 +67,12 @@ type Triggers struct {
 		Secret string        `yaml:"secret"`
 		Flow   string        `yaml:"flow"`
 		Events textfile.List `yaml:"events"`
+		Tenant string        `yaml:"tenant"`
 	} `yaml:"github"`
 	IMAP *struct {
-		Every string `yaml:"every,shorthand"`
-		Flow  string `yaml:"flow"`
+		Every  string `yaml:"every,shorthand"`
+		Flow   string `yaml:"flow"`
+		Tenant string `yaml:"tenant"`
 	} `yaml:"imap"`
 	Cron     map[string]Cron    `yaml:"cron"`     // by name
 	Webhooks map[string]Webhook `yaml:"webhooks"` // by name
@@ -83,6 +86,7 @@ type Cron struct {
 	Flow     string     `yaml:"flow"`
 	Input    InlineJSON `yaml:"input"`
 	File     string     `yaml:"file"`
+	Tenant   string     `yaml:"tenant"`
 }
 
 // Cluster is the settings of servers that share a PostgreSQL database.

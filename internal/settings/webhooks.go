@@ -20,6 +20,7 @@ type Webhook struct {
 
 	ID     Template      `yaml:"id"`
 	Roles  textfile.List `yaml:"roles"`
+	Tenant string        `yaml:"tenant"`
 	Routes []Route       `yaml:"routes"`
 }
 

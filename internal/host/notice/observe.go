@@ -17,6 +17,7 @@ import (
 func (n *Notifier) Observe(ctx context.Context, p reins.Progress) {
 	s := n.Settings.InUse(p.Bindings)
 	ctx = context.WithoutCancel(ctx)
+	tenant := reins.TenantOf(ctx)
 	var alerts []cost.Alert
 	for _, e := range p.Events {
 		if e.Kind == reins.RunFailed || e.Kind == reins.RunParked {
@@ -24,7 +25,7 @@ func (n *Notifier) Observe(ctx context.Context, p reins.Progress) {
 		}
 		switch {
 		case e.Kind == reins.RequestOpened && s.Approvals.Webhook != "" && !n.isBehind():
-			row := journal.Request{ID: e.Request, Run: p.Run, Name: e.Name, Role: e.Role, Opened: e.Time, Deadline: e.Until}
+			row := journal.Request{ID: e.Request, Run: p.Run, Tenant: tenant, Name: e.Name, Role: e.Role, Opened: e.Time, Deadline: e.Until}
 			n.enqueue(func() error { return n.postRequest(ctx, s, requestOpened, row.ID, p.Flow, row) })
 		case e.Kind == reins.CallFailed && e.Err.Code == reins.ErrDailyLimit:
 			id := fmt.Sprintf("daily-budget.%s.%s", p.Flow, e.Time.Format(time.DateOnly))
@@ -41,12 +42,30 @@ func (n *Notifier) Observe(ctx context.Context, p reins.Progress) {
 		}
 	}
 	for _, alert := range alerts {
+		alert = ofTenant(alert, tenant)
 		if !n.isBehind() {
 			n.enqueue(func() error { return n.alert(ctx, s, alert) })
 		} else if _, err := n.raise(ctx, alert); err != nil {
 			n.Log.Error("cannot record an alert", "error", err)
 		}
 	}
+}
+
+// ofTenant returns an alert about a run as its tenant's. The id changes too, so that one
+// tenant's alert does not pass for a repeat of another's.
+func ofTenant(alert cost.Alert, tenant string) cost.Alert {
+	if tenant != "" {
+		alert.Tenant, alert.ID, alert.Message = tenant, tenant+"/"+alert.ID, forTenant(tenant, alert.Message)
+	}
+	return alert
+}
+
+// forTenant begins a text for people with the tenant that it is about, if there is one.
+func forTenant(tenant, text string) string {
+	if tenant == "" {
+		return text
+	}
+	return "tenant " + tenant + ": " + text
 }
 
 // noteStopped logs, on a server, that a run has failed or parked, and returns the
@@ -81,7 +100,7 @@ func (n *Notifier) lookForSpikes(ctx context.Context) {
 	n.spent = map[string]*settings.File{}
 	n.mu.Unlock()
 	for _, s := range spent {
-		n.enqueue(func() error { return n.alertSpikes(context.WithoutCancel(ctx), s) })
+		n.enqueue(func() error { return n.alertSpikes(journal.AllTenants(context.WithoutCancel(ctx)), s) })
 	}
 }
 

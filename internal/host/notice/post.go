@@ -32,6 +32,7 @@ type openRequest struct {
 	Name     string    `json:"name"`
 	Flow     string    `json:"flow"`
 	Run      string    `json:"run"`
+	Tenant   string    `json:"tenant,omitempty"`
 	Role     string    `json:"role,omitempty"`
 	Deadline time.Time `json:"deadline"`
 }
@@ -67,8 +68,8 @@ func (n *Notifier) postAlert(ctx context.Context, s *settings.File, alert cost.A
 func (n *Notifier) postRequest(ctx context.Context, s *settings.File, event, id, flow string, r journal.Request) error {
 	return n.post(ctx, s, "approvals.webhook", s.Approvals.Webhook, id, message{
 		Event:   event,
-		Text:    fmt.Sprintf("%s run %s waits at %s until %s: request %s", flow, r.Run, r.Name, r.Deadline.UTC().Format(time.RFC3339), r.ID),
-		Request: &openRequest{ID: r.ID, Name: r.Name, Flow: flow, Run: r.Run, Role: r.Role, Deadline: r.Deadline},
+		Text:    forTenant(r.Tenant, fmt.Sprintf("%s run %s waits at %s until %s: request %s", flow, r.Run, r.Name, r.Deadline.UTC().Format(time.RFC3339), r.ID)),
+		Request: &openRequest{ID: r.ID, Name: r.Name, Flow: flow, Run: r.Run, Tenant: r.Tenant, Role: r.Role, Deadline: r.Deadline},
 	})
 }
 

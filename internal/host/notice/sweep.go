@@ -99,7 +99,7 @@ func (n *Notifier) sweepSLAs(ctx context.Context, s *settings.File) error {
 
 func (n *Notifier) alertIfLate(ctx context.Context, s *settings.File, total time.Duration, run journal.Run) (err error) {
 	for _, alert := range (cost.SLA{Total: total}).Breaches(run.Flow, run.ID, reins.Latency{Total: time.Since(run.Created)}) {
-		err = errors.Join(err, n.alert(ctx, s, alert))
+		err = errors.Join(err, n.alert(ctx, s, ofTenant(alert, run.Tenant)))
 	}
 	return err
 }

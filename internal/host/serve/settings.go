@@ -72,7 +72,7 @@ func signOn(s *settings.File, url string, readSecret bool) (server.SSO, error) {
 	}
 	c := oidc.Config{
 		Issuer: set.Issuer, ClientID: set.ClientID, URL: url, Scopes: set.Scopes, NameClaim: set.NameClaim, TrustEmail: set.TrustEmail,
-		GroupsClaim: set.GroupsClaim, Groups: set.Groups.ByName(), People: set.People.ByName(),
+		TenantClaim: set.TenantClaim, GroupsClaim: set.GroupsClaim, Groups: set.Groups.ByName(), People: set.People.ByName(),
 	}
 	if set.ClientSecret != "" {
 		c.ClientSecret = func() (string, error) { return s.Secret(secretSetting, set.ClientSecret) }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reins/reins"
 	"github.com/reins/reins/flows/kit"
 	"github.com/reins/reins/internal/host"
 	"github.com/reins/reins/internal/host/inputs"
@@ -55,7 +56,7 @@ func checkTriggers(h *host.Host, s *settings.File) error {
 	}
 	if set.IMAP != nil {
 		_, err := s.Duration(imapSetting+".every", set.IMAP.Every)
-		errs = append(errs, err, h.KnownFlow(s, imapSetting, mailboxFlow(s)))
+		errs = append(errs, err, checkTenant(s, imapSetting, set.IMAP.Tenant), h.KnownFlow(s, imapSetting, mailboxFlow(s)))
 	}
 	return errors.Join(errs...)
 }
@@ -69,27 +70,35 @@ func (sv *service) triggers(s *settings.File) (all []trigger.Trigger, polls []se
 		if err != nil {
 			return nil, nil, err
 		}
-		all = append(all, hook)
+		all = append(all, trigger.ForTenant(set.GitHub.Tenant, hook))
 	}
 	for _, name := range webhookNames(s) {
 		hook, err := sv.webhookTrigger(s, name)
 		if err != nil {
 			return nil, nil, err
 		}
-		all = append(all, hook)
+		all = append(all, trigger.ForTenant(set.Webhooks[name].Tenant, hook))
 	}
 	for _, name := range slices.Sorted(maps.Keys(set.Cron)) {
 		c, err := sv.cronTrigger(s, name)
 		if err != nil {
 			return nil, nil, err
 		}
-		all = append(all, c)
+		all = append(all, trigger.ForTenant(set.Cron[name].Tenant, c))
 	}
 	if set.IMAP != nil {
 		poll, err := sv.imapTrigger(s)
 		return all, []server.Task{poll}, err
 	}
 	return all, nil, nil
+}
+
+// checkTenant checks the tenant that a trigger names, if it names one.
+func checkTenant(s *settings.File, trigger, tenant string) error {
+	if err := reins.CheckTenant(tenant); err != nil {
+		return s.Errorf(trigger+".tenant", "%v", err)
+	}
+	return nil
 }
 
 // checkStart says why a trigger could not start a flow on the input that read gives.
@@ -127,7 +136,7 @@ func declaredHook(h *host.Host, s *settings.File) (trigger.GitHub, error) {
 	if err := unread.Check(); err != nil {
 		return hook, s.Errorf(hookSetting, "%v", err)
 	}
-	return hook, h.KnownFlow(s, hookSetting, hook.Flow)
+	return hook, cmp.Or(checkTenant(s, hookSetting, set.Tenant), h.KnownFlow(s, hookSetting, hook.Flow))
 }
 
 func (sv *service) githubTrigger(s *settings.File) (trigger.GitHub, error) {
@@ -159,7 +168,7 @@ func declaredCron(h *host.Host, s *settings.File, name string) (c trigger.Cron, 
 	if err := unread.Check(); err != nil {
 		return c, s.Errorf(setting, "%v", err)
 	}
-	return c, h.KnownFlow(s, setting, c.Flow)
+	return c, cmp.Or(checkTenant(s, setting, set.Tenant), h.KnownFlow(s, setting, c.Flow))
 }
 
 func (sv *service) cronTrigger(s *settings.File, name string) (trigger.Cron, error) {
@@ -182,12 +191,15 @@ func (sv *service) cronTrigger(s *settings.File, name string) (trigger.Cron, err
 }
 
 func (sv *service) imapTrigger(s *settings.File) (server.Task, error) {
-	every, err := s.Duration(imapSetting+".every", s.Server.Triggers.IMAP.Every)
-	if err != nil {
+	set := s.Server.Triggers.IMAP
+	every, err := s.Duration(imapSetting+".every", set.Every)
+	if err := cmp.Or(err, checkTenant(s, imapSetting, set.Tenant)); err != nil {
 		return server.Task{}, err
 	}
 	flow := mailboxFlow(s)
-	poll := func(ctx context.Context, _ time.Time) error { return sv.pollMail(ctx, flow) }
+	poll := func(ctx context.Context, _ time.Time) error {
+		return sv.pollMail(reins.WithTenant(ctx, set.Tenant), flow)
+	}
 	task := server.Task{Name: "polling IMAP", Next: server.Every(cmp.Or(every, time.Minute)), Do: poll}
 	return task, sv.checkStart(s, imapSetting, flow, func(_ *offer, conn host.Connection) (kit.Input, error) {
 		_, err := conn.Mailbox()

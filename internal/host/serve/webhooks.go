@@ -53,7 +53,7 @@ func declaredWebhook(h *host.Host, s *settings.File, name string) (trigger.Webho
 	w.Secrets, secretsErr = webhookSecrets(s, setting, set)
 	w.Route, routesErr = compileRoutes(h, s, setting, set.Routes)
 	w.ID, idErr = compileID(s, set)
-	if err := errors.Join(schemeErr, secretsErr, routesErr, idErr); err != nil {
+	if err := errors.Join(schemeErr, secretsErr, routesErr, idErr, checkTenant(s, setting, set.Tenant)); err != nil {
 		return w, err
 	}
 	if name == "github" && s.Server.Triggers.GitHub != nil {
