@@ -99,19 +99,20 @@ func withinBound(b journal.Bound) string {
 // Given "x = v ORDER BY key" the planner may walk every run in the hope of early
 // matches. "x BETWEEN v AND v ORDER BY x, key" leaves it only the index on both.
 func runsQuery(f journal.RunFilter) string {
-	within, byTenant := withinBound(f.Bound), ``
+	within, byTenant, indexedStatus := withinBound(f.Bound), ``, `status`
 	if f.Bound.Named() {
-		byTenant = `tenant DESC, `
+		byTenant, indexedStatus = `tenant DESC, `, `(status || '')`
 	}
 	const matches = ` AND @flow IN ('', flow) AND @status IN ('', status)`
 	page := func(where, order string) string {
 		return `(SELECT key FROM reins_runs WHERE ` + where + within + ` AND key < @before ORDER BY ` + order + ` key DESC LIMIT @limit)`
 	}
 	inStatus := func(status string) string {
+		where, order := indexedStatus+` BETWEEN `+status+` AND `+status, byTenant+indexedStatus+` DESC,`
 		if f.Flow == "" {
-			return page(`status BETWEEN `+status+` AND `+status, byTenant+`status DESC,`)
+			return page(where, order)
 		}
-		return page(`status BETWEEN `+status+` AND `+status+` AND flow BETWEEN @flow AND @flow`, byTenant+`status DESC, flow DESC,`)
+		return page(where+` AND flow BETWEEN @flow AND @flow`, order+` flow DESC,`)
 	}
 	var keys string
 	switch {
@@ -169,11 +170,12 @@ func (s *Store) Requests(ctx context.Context, f journal.RequestFilter) (_ []jour
 		}
 	}
 	where, order := `WHERE state = 'pending' AND key > @after`+withinBound(f.Bound), ` ORDER BY `
+	indexedRole := `role`
 	if f.Bound.Named() {
-		order += `tenant, `
+		order, indexedRole = order+`tenant, `, `(role || '')`
 	}
 	if f.Role != "" {
-		where, order = where+` AND role BETWEEN @role AND @role`, order+`role, `
+		where, order = where+` AND `+indexedRole+` BETWEEN @role AND @role`, order+indexedRole+`, `
 	}
 	return queryRows(ctx, s, requestFields, selectRequests+where+order+`key LIMIT @limit`, pgx.NamedArgs{
 		"after": after, "limit": rowLimit(f.Limit), "role": searchArg(f.Role), "tenant": searchArg(f.Bound.Tenant),

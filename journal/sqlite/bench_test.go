@@ -80,7 +80,7 @@ func BenchmarkList(b *testing.B) {
 				WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 				INSERT INTO runs SELECT i, printf('%%024d', i), 'flow' || (i / 10 %% 2), 1, i, zeroblob(60), NULL, 1, NULL,
 					CASE WHEN i <= 10 THEN 'running' WHEN i %% 10 = 0 THEN 'waiting' WHEN i %% 10 = 1 THEN 'failed' ELSE 'done' END,
-					'', '', i, iif(i %% 10 = 0, i, NULL), zeroblob(64), 0, 0 FROM n;
+					'', '', i, iif(i %% 10 = 0, i, NULL), zeroblob(64), 0, 0, 0, 0, '' FROM n;
 				INSERT INTO places SELECT key << 32 | 1, key, 0 FROM runs;
 				INSERT INTO requests SELECT NULL, id, id, 'approval', flow, key, key, iif(status = 'waiting', 'pending', 'decided'), tenant FROM runs`,
 				size)))
