@@ -72,10 +72,10 @@ func onEachDesk(t *testing.T, test func(*testing.T, *desk)) {
 	})
 }
 
-// in returns the desk of a tenant.
-func (d *desk) in(tenant string) *desk {
+// acme returns the desk of the tenant of that name.
+func (d *desk) acme() *desk {
 	other := *d
-	other.ctx = reins.WithTenant(d.ctx, tenant)
+	other.ctx = reins.WithTenant(d.ctx, "acme")
 	return &other
 }
 
@@ -125,7 +125,7 @@ func (d *desk) wantItems(namespace, want string) {
 
 func TestErasingAPersonTakesTheirMemoriesRunsAndThreads(t *testing.T) {
 	onEachDesk(t, func(t *testing.T, d *desk) {
-		acme := d.in("acme")
+		acme := d.acme()
 		d.say("hello", "talk", "")
 		d.say("wrote", "talk", "put ida city, file")
 		d.say("read", "", "get ida city")
@@ -171,7 +171,7 @@ func TestAHeldOrOpenRunStopsTheWholeErasure(t *testing.T) {
 
 func TestErasingARunTakesWhatItWroteAndWhoReadThat(t *testing.T) {
 	onEachDesk(t, func(t *testing.T, d *desk) {
-		d = d.in("acme")
+		d = d.acme()
 		d.say("a", "", "put team city, put team pet, enlist order")
 		d.say("b", "", "get team city, put team summary")
 		d.say("c", "", "put team city")
@@ -223,10 +223,21 @@ func TestErasingATurnTakesTheTurnsThatSawIt(t *testing.T) {
 	})
 }
 
+func TestABranchIsACopyOfTheTurnsThatItLeftBehind(t *testing.T) {
+	d := newDesk(newSite(t, journal.NewMemory()))
+	d.say("m1", "main", "")
+	d.say("m2", "main", "")
+	d.branch("main", "m1", "again")
+	d.say("a1", "again", "")
+	d.say("m3", "main", "")
+	equal(t, must(d.Copies(d.ctx, "m3"))(t), []string{})
+	equal(t, must(d.Copies(d.ctx, "m2"))(t), []string{"m3", "a1"}) // Its agents are told of that turn's effects.
+}
+
 func TestErasingAThreadLeavesItsSourceAndFreesItsName(t *testing.T) {
 	onEachDesk(t, func(t *testing.T, d *desk) {
 		d.tree()
-		d.in("acme").say("other", "main", "")
+		d.acme().say("other", "main", "")
 		equal(t, must(d.EraseThread(d.ctx, "early", ana))(t).Found, retention.Found{Runs: []string{"e1"}, Threads: 1})
 		d.wantLeft("l1 m1 m2 m3 other t1", "late main main twig")
 		equal(t, must(d.EraseThread(d.ctx, "main", ana))(t).String(), "5 runs, 1 memory item, 3 threads")
@@ -292,7 +303,7 @@ func TestARestoreKeepsErasuresAndLaterMemories(t *testing.T) {
 	for _, removes := range []bool{false, true} {
 		path, copied := filepath.Join(t.TempDir(), "reins.db"), filepath.Join(t.TempDir(), "backup.db")
 		store := openStore(t, path)
-		d := newDesk(newSite(t, store)).in("acme")
+		d := newDesk(newSite(t, store)).acme()
 		d.say("ida", "talk", "put ida city")
 		d.say("bo1", "chat", "put bo city, put bo pet")
 		wantErr(t, store.Backup(t.Context(), copied, func(*sqlite.Store) error { return nil }), nil)
@@ -307,7 +318,7 @@ func TestARestoreKeepsErasuresAndLaterMemories(t *testing.T) {
 			must(d.Remove(t.Context(), retention.PruneOptions{RemoveAfter: time.Hour, Now: time.Now().Add(day)}))(t)
 		}
 
-		backup := newDesk(openSite(t, openStore(t, copied), d.home, d.key)).in("acme")
+		backup := newDesk(openSite(t, openStore(t, copied), d.home, d.key)).acme()
 		carried := must(backup.CarryOver(t.Context(), d.journal, func(err error) { t.Error(err) }))(t)
 		equal(t, []int{carried.Erased + carried.Removed, carried.Memories, carried.Lost}, []int{1, 1, 3})
 		backup.wantLeft("bo1", "chat")
