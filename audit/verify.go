@@ -10,7 +10,9 @@ import (
 	"sync/atomic"
 
 	"github.com/reins/reins"
+	"github.com/reins/reins/internal/memories"
 	"github.com/reins/reins/internal/panics"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 )
 
@@ -52,6 +54,8 @@ type Result struct {
 	Runs, Records, Erased, Failed int
 	// Acts is how many of the Runs are entries of the store's log: see [reins.Act].
 	Acts int
+	// Data is how many of the Acts are versions of memories, or threads. Erased leaves them out.
+	Data int
 	// Removed is how many runs and acts retention has removed, as signed proofs show. They are
 	// among the Runs only if they were asked for by name.
 	Removed int
@@ -239,9 +243,13 @@ func (v *verifier) addVerdict(verdict Verdict) {
 	if verdict.act {
 		r.Acts++
 	}
+	isData := verdict.flow == reins.ActFlow(memories.Kind) || verdict.flow == reins.ActFlow(sibling.ThreadKind)
+	if isData {
+		r.Data++
+	}
 	if verdict.Removed {
 		r.Removed++
-	} else if verdict.Erased {
+	} else if verdict.Erased && !isData {
 		r.Erased++
 	}
 	if !verdict.OK {

@@ -108,8 +108,11 @@ func (a *app) printVerified(res audit.Result, against *audit.Anchor, finished bo
 		a.raise(exitFailed)
 	}
 	checked := words.Plural(res.Runs-res.Acts, "run")
+	if res.Data > 0 {
+		checked += fmt.Sprintf(", %d memories and threads,", res.Data)
+	}
 	if res.Acts > 0 {
-		checked += " and " + words.Plural(res.Acts, "logged act")
+		checked += " and " + words.Plural(res.Acts-res.Data, "logged act")
 	}
 	switch {
 	case a.json || !finished:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reins/reins"
+	"github.com/reins/reins/audit"
 	"github.com/reins/reins/flows/outbox"
 	"github.com/reins/reins/internal/testtool"
 	"github.com/reins/reins/journal"
@@ -111,7 +112,7 @@ func (d *desk) wantLeft(runs, threads string) {
 	slices.Sort(names)
 	equal(d.t, strings.Join(ids, " "), runs)
 	equal(d.t, strings.Join(names, " "), threads)
-	must(d.Keeper.Verify(d.t.Context(), func(err error) { d.t.Error(err) }))(d.t)
+	equal(d.t, must(audit.Verify(d.t.Context(), d.journal, audit.Options{}))(d.t).Failed, 0)
 }
 
 func (d *desk) wantItems(namespace, want string) {
@@ -245,6 +246,7 @@ func TestErasingAThreadLeavesItsSourceAndFreesItsName(t *testing.T) {
 		wantErr(t, errOf(d.EraseThread(d.ctx, "main", ana)), journal.ErrNotFound)
 		d.say("fresh", "main", "")
 		equal(t, must(d.FindThread(d.ctx, "main"))(t).Runs, []string{"fresh"})
+		d.wantLeft("fresh other", "main main")
 	})
 }
 
