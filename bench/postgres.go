@@ -13,25 +13,34 @@ import (
 )
 
 // onPostgres compares the sides of a workload in a database of their own.
-func (o options) onPostgres(ctx context.Context, w workload) (_ result, err error) {
+func (o options) onPostgres(ctx context.Context, w workload) (r result, err error) {
+	err = o.withDatabase(ctx, func(url string) (err error) {
+		r, err = o.compareAt(ctx, w, url)
+		return err
+	})
+	return r, err
+}
+
+// withDatabase calls use with the URL of a new PostgreSQL database, and then drops that.
+func (o options) withDatabase(ctx context.Context, use func(url string) error) (err error) {
 	u, err := url.Parse(o.postgres)
 	if err != nil || u.Scheme == "" {
-		return result{}, errors.New("-postgres is not a URL")
+		return errors.New("-postgres is not a URL")
 	}
 	server, err := pgx.Connect(ctx, o.postgres)
 	if err != nil {
-		return result{}, err
+		return err
 	}
 	lasting := context.WithoutCancel(ctx)
 	defer func() { err = errors.Join(err, server.Close(lasting)) }()
 	name := "reins_bench_" + strings.ToLower(rand.Text())
 	if _, err := server.Exec(ctx, "CREATE DATABASE "+name); err != nil {
-		return result{}, err
+		return err
 	}
 	u.Path = "/" + name
-	r, err := o.compareAt(ctx, w, u.String())
+	err = use(u.String())
 	_, dropping := server.Exec(lasting, "DROP DATABASE "+name+" WITH (FORCE)")
-	return r, errors.Join(err, dropping)
+	return errors.Join(err, dropping)
 }
 
 func buildDBOSOnPostgres(ctx context.Context, w workload, url string) ([]runner, error) {

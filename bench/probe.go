@@ -38,6 +38,8 @@ func probes() []probe {
 		{"large-store", largeStore},
 		{"overload", overload},
 		{"idle-streams", idleStreams},
+		{"thread", thread},
+		{"streams", streams},
 	}
 }
 
