@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reins/reins"
@@ -127,7 +128,21 @@ func streams(ctx context.Context, l *lab) error {
 // streamsOn advances the turns in one engine. With two nodes, the readers use another,
 // which shares only the database with it.
 func (l *lab) streamsOn(ctx context.Context, w workload, place string, nodes int) (err error) {
-	flow, key := chatFlow(l.stampedReply), journal.NewKey()
+	n := l.sized(1000)
+	// The engine raises its calls to a model by degrees, so the replies wait until all have begun.
+	var begun atomic.Int64
+	allBegun := make(chan struct{})
+	flow := chatFlow(func(ctx context.Context, req model.Request) (string, error) {
+		if begun.Add(1) == int64(n) {
+			close(allBegun)
+		}
+		select {
+		case <-allBegun:
+		case <-ctx.Done():
+		}
+		return l.stampedReply(ctx, req)
+	})
+	key := journal.NewKey()
 	var engines []*reins.Engine
 	for range nodes {
 		store, openErr := w.openStore(ctx, place)
@@ -149,7 +164,6 @@ func (l *lab) streamsOn(ctx context.Context, w workload, place string, nodes int
 	defer server.Close()
 
 	var delays delays
-	n := l.sized(1000)
 	forgetPeak()
 	c, err := costOf(func() error {
 		return together(n, n, func(i int) error {
