@@ -32,6 +32,7 @@ runs that have used them, and the threads of those runs.`,
 	}
 	person := cmd.Flags().String("person", "", "erase what belongs to the person with this `name`, in place of a run")
 	thread := cmd.Flags().String("thread", "", "erase the thread with this `name`, in place of a run")
+	readers := cmd.Flags().Bool("with-readers", false, "also erase other runs that have read the person's or the thread's memories")
 	dry := cmd.Flags().Bool("dry-run", false, "list what would be erased, and change nothing")
 	by := a.deciding(cmd)
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
@@ -49,6 +50,9 @@ runs that have used them, and the threads of those runs.`,
 			return err
 		}
 		keeper := a.host.Keeper()
+		if *readers {
+			keeper = keeper.WithReaders()
+		}
 		if hasThread {
 			return a.eraseNamed(ctx, named{*thread, keeper.FindThread, keeper.EraseThread}, *dry, by())
 		}
@@ -112,6 +116,8 @@ func (a *app) obstacle(run string, err error) error {
 	switch {
 	case errors.Is(err, journal.ErrHeld):
 		return fmt.Errorf("%w; \"%s hold %s --release\" lifts it", err, a.name, run)
+	case errors.Is(err, retention.ErrReadElsewhere):
+		return fmt.Errorf("%w; --with-readers erases such runs too, and --dry-run then lists them", err)
 	case errors.Is(err, journal.ErrNotEnded):
 		return fmt.Errorf("%w; let it finish or cancel it first", err)
 	}

@@ -78,6 +78,9 @@ type search struct {
 	*Keeper
 	origin       string // It is the run that was asked for, if one was.
 	wholeThreads bool   // A turn brings the whole of its thread, and not only the later turns.
+	// sparesReaders has the runs that read a found run's memories listed in readers, and not followed.
+	sparesReaders bool
+	readers       []string
 
 	runs, memories, threads []string // These are ids, in the order in which they were found.
 	seen                    map[string]bool
@@ -97,6 +100,14 @@ func (s *search) add(list *[]string, id string) {
 }
 
 func (s *search) addRun(id string) { s.add(&s.runs, id) }
+
+func (s *search) addReader(id string) {
+	if s.sparesReaders {
+		s.readers = append(s.readers, id)
+	} else {
+		s.addRun(id)
+	}
+}
 
 // spread adds the copies of the runs that have been found, and the copies of those.
 func (s *search) spread(ctx context.Context) error {
@@ -119,7 +130,7 @@ func (s *search) visit(ctx context.Context, run string) error {
 	if err := s.visitTurn(ctx, run, l); err != nil {
 		return err
 	}
-	err = s.addGroup(ctx, memories.CopiesGroup(s.journal, run), func(v *memories.Version) bool { return v.Run == run })
+	err = s.addGroup(ctx, memories.CopiesGroup(s.journal, run), s.addReader, func(v *memories.Version) bool { return v.Run == run })
 	if err != nil {
 		return err
 	}
@@ -172,14 +183,14 @@ func (k *Keeper) linksOf(ctx context.Context, run string) (l links, _ error) {
 
 // addGroup adds the runs and the memories in one of memory's groups. The group is not
 // sealed, so belongs checks what each memory says of itself.
-func (s *search) addGroup(ctx context.Context, group []byte, belongs func(*memories.Version) bool) error {
+func (s *search) addGroup(ctx context.Context, group []byte, addRun func(id string), belongs func(*memories.Version) bool) error {
 	rows, err := s.journal.Store().Runs(ctx, journal.RunFilter{Group: string(group)})
 	if err != nil {
 		return err
 	}
 	for _, row := range slices.Backward(rows) {
 		if !reins.IsAct(row) {
-			s.addRun(row.ID)
+			addRun(row.ID)
 			continue
 		}
 		if s.seen[row.ID] {

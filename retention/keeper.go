@@ -34,6 +34,7 @@ type Keeper struct {
 	engine  *reins.Engine
 	files   Files
 	sources []Sources
+	readers bool             // See [Keeper.WithReaders].
 	spent   map[string]Spent // It is by kind of act.
 }
 

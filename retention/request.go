@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/reins/reins"
@@ -66,13 +67,25 @@ type Erased struct {
 	Files int `json:"files"`
 }
 
+// ErrReadElsewhere says that a run which is no part of a person's or a thread's data has read a
+// memory that is. It may be someone else's, so only a keeper from [Keeper.WithReaders] erases it.
+var ErrReadElsewhere = errors.New("it is no part of what was asked for, and has read a memory that is")
+
+// WithReaders returns a keeper whose erasures of people and threads also take the other runs
+// that have read their memories, with those runs' own copies.
+func (k *Keeper) WithReaders() *Keeper {
+	wider := *k
+	wider.readers = true
+	return &wider
+}
+
 // ErasePerson erases the memories in the namespace that has a person's name, and in those that
 // begin with that name and a slash, in the tenant of ctx. With them it erases the runs that have
 // used those namespaces, their [Keeper.Copies], and the threads and memories of all those runs.
 // That nothing is found is not an error.
 //
-// If one of the runs is on hold, has not ended or does not verify, it erases nothing. The
-// record of the erasure does not name the person.
+// If one of the runs is on hold, has not ended or does not verify, it erases nothing. Nor does
+// it after [ErrReadElsewhere]. The record of the erasure does not name the person.
 func (k *Keeper) ErasePerson(ctx context.Context, person string, by reins.Decision) (Erased, error) {
 	r, err := k.personRequest(ctx, person)
 	if err != nil {
@@ -140,7 +153,7 @@ func (k *Keeper) personRequest(ctx context.Context, person string) (request, err
 	group := memories.PersonGroup(ctx, k.journal, person)
 	return request{k, "a person's data", func(ctx context.Context, s *search) error {
 		s.wholeThreads = true
-		return s.addGroup(ctx, group, func(v *memories.Version) bool { return v.IsOf(ctx, person) })
+		return s.addGroup(ctx, group, s.addRun, func(v *memories.Version) bool { return v.IsOf(ctx, person) })
 	}, map[string]thread{}}, memories.CheckNamespace(person)
 }
 
@@ -152,6 +165,7 @@ func (k *Keeper) threadRequest(ctx context.Context, name string) (request, error
 // find returns what is left to erase. It also looks for the copies of runs that were found before.
 func (r request) find(ctx context.Context, before []string) ([]journal.Erasure, error) {
 	s := r.newSearch(r.known)
+	s.sparesReaders = !r.readers
 	if err := r.begin(ctx, s); err != nil {
 		return nil, err
 	}
@@ -160,6 +174,9 @@ func (r request) find(ctx context.Context, before []string) ([]journal.Erasure, 
 	}
 	if err := s.spread(ctx); err != nil {
 		return nil, err
+	}
+	if i := slices.IndexFunc(s.readers, func(id string) bool { return !s.seen[id] }); i >= 0 {
+		return nil, &CopyError{Copy: s.readers[i], Err: fmt.Errorf("run %s: %w", s.readers[i], ErrReadElsewhere)}
 	}
 	return s.erasable(ctx)
 }

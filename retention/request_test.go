@@ -329,3 +329,15 @@ func TestARestoreKeepsErasuresAndLaterMemories(t *testing.T) {
 		equal(t, must(backup.FindPerson(backup.ctx, "bo"))(t).Memories, 1)
 	}
 }
+
+func TestOtherRunsThatReadAMemoryAreErasedOnlyIfAskedFor(t *testing.T) {
+	d := newDesk(newSite(t, journal.NewMemory()))
+	d.say("wrote", "ida", "put ida city, put team news")
+	d.say("before", "omar", "")
+	d.say("read", "omar", "get team news")
+	wantErr(t, errOf(d.ErasePerson(d.ctx, "ida", ana)), retention.ErrReadElsewhere)
+	wantErr(t, errOf(d.EraseThread(d.ctx, "ida", ana)), retention.ErrReadElsewhere)
+	d.wantLeft("before read wrote", "ida omar")
+	must(d.WithReaders().EraseThread(d.ctx, "ida", ana))(t)
+	d.wantLeft("before", "omar")
+}
