@@ -204,6 +204,11 @@ func (hooks) ReadThread(ctx context.Context, e *Engine, id string) (t Thread, so
 // ThreadGroup returns the name of the group of a thread's turns, given the thread's id.
 func (hooks) ThreadGroup(e *Engine, id string) []byte { return e.threadGroup(id) }
 
+// OpenThread returns the thread that a requester's turn would join, and begins it if it is new.
+func (hooks) OpenThread(ctx context.Context, e *Engine, name string, by Decision) (Thread, error) {
+	return e.openThread(ctx, name, by)
+}
+
 // TalkOf returns how the run of the step that ctx belongs to takes part in a conversation.
 func (hooks) TalkOf(ctx context.Context) sibling.Talk { return talkOf(ctx) }
 

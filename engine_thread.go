@@ -57,7 +57,7 @@ type branchPoint struct {
 // Admits reports whether someone may add to the thread, and so have a model read it.
 // The engine takes the caller's word, and holds only an authenticated requester to this.
 func (t Thread) Admits(d Decision) bool {
-	isOwner := t.Owner.Authenticated && strings.EqualFold(t.Owner.By, d.By)
+	isOwner := t.Owner.Authenticated && strings.EqualFold(t.Owner.By, d.By) && t.Owner.Tenant == d.Tenant
 	return !d.Authenticated || isOwner || slices.Contains(d.Roles, AdminRole)
 }
 

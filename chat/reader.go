@@ -46,7 +46,7 @@ func (r *Reader) Add(e reins.Event) ([]Part, error) {
 	r.effects.add(e)
 	switch e.Kind {
 	case reins.RunStarted:
-		t.Flow, t.Created, t.Input = e.Name, e.Time, runview.Value(e)
+		t.Flow, t.Created, t.Requester, t.Input = e.Name, e.Time, e.Decision, runview.Value(e)
 		t.thread = reins.Internal(sibling.Key{}).Hidden(e).Talk.Thread
 	case reins.RequestOpened:
 		request := reins.Internal(sibling.Key{}).PendingOf(t.Run, e)

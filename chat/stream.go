@@ -15,6 +15,8 @@ type Watch struct {
 	After int
 	// ToEnd stays with a turn that waits for a person or an event, or is parked, until it ends.
 	ToEnd bool
+	// Until, once closed, ends the stream as soon as it has caught up.
+	Until <-chan struct{}
 }
 
 // Stream yields the parts of a run from its journal, whichever process advances the run. A
@@ -30,7 +32,7 @@ func Stream(ctx context.Context, engine *reins.Engine, run string, w Watch) iter
 
 func stream(ctx context.Context, engine *reins.Engine, run string, w Watch, yield func(Part) bool) error {
 	reader := NewReader(run)
-	for e, err := range engine.Events(ctx, run, reins.Watch{Follow: true}) {
+	for e, err := range engine.Events(ctx, run, reins.Watch{Follow: true, Until: w.Until}) {
 		if err != nil {
 			return err
 		}

@@ -19,6 +19,8 @@ type Turn struct {
 	Err     *reins.Error `json:"error,omitempty"`
 	Created time.Time    `json:"created"`
 	Updated time.Time    `json:"updated"`
+	// Requester is who started the turn.
+	Requester *reins.Decision `json:"requester,omitempty"`
 
 	Input  json.RawMessage `json:"input"`
 	Output json.RawMessage `json:"output,omitempty"`

@@ -44,6 +44,10 @@ func TestEveryRouteWithNoCredentialAndEachRole(t *testing.T) {
 		"GET /runs/{run}/step":             {"gated", "", "operator auditor admin"},
 		"GET /runs/{run}/transcript":       {"gated", "", "operator auditor admin"},
 		"GET /runs/{run}/export":           {"gated", "", "auditor admin"},
+		"GET /runs/{run}/parts":            {"gated", "", "operator auditor admin"},
+		"GET /threads":                     {"", "", "operator auditor admin"},
+		"GET /threads/turns":               {"", "", "operator auditor admin"},
+		"POST /threads/branches":           {"", `{"source":"marmalade","name":"{role}"}`, "operator admin"},
 		"GET /requests":                    {"gated", "", anyRole},
 		"GET /requests/{request}":          {"gated", "", anyRole},
 		"GET /flows":                       {"", "", anyRole},
@@ -69,16 +73,17 @@ func TestEveryRouteWithNoCredentialAndEachRole(t *testing.T) {
 			}
 		}
 	}
+	s.send("operator", "POST /runs", `{"flow":"shop","thread":"marmalade","input":{"kind":"plain"}}`)
 	for route, c := range routes {
 		for _, role := range strings.Fields(anyRole + " nobody none forged") {
-			fill := []string{"{flow}", "shop"}
+			fill := []string{"{flow}", "shop", "/turns", "/turns?thread=marmalade"}
 			if c.kind != "" {
 				run := s.start(c.kind)
 				if fill = append(fill, "{run}", run.Run); len(run.Requests) > 0 {
 					fill = append(fill, "{request}", run.Requests[0].ID)
 				}
 			}
-			got := s.send(role, strings.NewReplacer(fill...).Replace(route), c.body)
+			got := s.send(role, strings.NewReplacer(fill...).Replace(route), strings.ReplaceAll(c.body, "{role}", role))
 			want := []int{http.StatusForbidden}
 			if slices.Contains(strings.Fields(c.allowed), role) {
 				want = []int{http.StatusOK, http.StatusCreated}

@@ -121,8 +121,8 @@ type Submission struct {
 	// Input is JSON, unless File is set: it is then a file of that name, as uploaded.
 	Input []byte
 	File  string
-	// Of the Options, the server sets ID, Again, Centre and Requester. A trigger may set
-	// Message, and then Unique names the work unless the flow has a name for it.
+	// Of the Options, the server sets ID, Again, Centre, Thread, Stream and Requester. A trigger
+	// may set Message, and then Unique names the work unless the flow has a name for it.
 	Options reins.RunOptions
 }
 

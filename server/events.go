@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"net/http"
 	"reflect"
 
@@ -17,18 +18,14 @@ import (
 
 type eventsInput struct {
 	params.OfRun
-	Last   int  `header:"Last-Event-ID" minimum:"0" doc:"The index of the last event that the caller has"`
-	After  int  `query:"after" minimum:"0" doc:"The same, for a first request"`
+	params.Resuming
 	Follow bool `query:"follow" default:"true" doc:"Stay until the run ends"`
 	Values bool `query:"values" default:"true" doc:"Give each event's value"`
 }
 
 func (s *Server) addEvents(r registry) {
 	add(r, get("/runs/{run}/events", "follow-run", view, "Stream a run's events; 204 means that it has ended and has no more"), s.events,
-		func(op *huma.Operation) {
-			responds("text/event-stream", "Server-sent events, each with its index as id and this as data")(op)
-			op.Responses["200"].Content["text/event-stream"].Schema = r.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[api.Event](), true, "")
-		})
+		streams[api.Event](r, "Server-sent events, each with its index as id and this as data"))
 }
 
 func (s *Server) events(ctx context.Context, c Caller, in *eventsInput) (*huma.StreamResponse, error) {
@@ -36,28 +33,56 @@ func (s *Server) events(ctx context.Context, c Caller, in *eventsInput) (*huma.S
 	if err != nil {
 		return nil, err
 	}
-	after := max(in.Last, in.After)
-	run, over := c.follows(info), info.Status.Ended() && after >= info.Events
+	if info.Status.Ended() && in.Index() >= info.Events {
+		return noMoreEvents(), nil
+	}
+	run := c.follows(info)
+	return eventStream(ctx, "", func(e api.Event) int { return e.Index }, func(ctx context.Context) iter.Seq2[api.Event, error] {
+		return func(yield func(api.Event, error) bool) {
+			c.events(ctx, run, in.Index(), in.Follow)(func(e api.Event, err error) bool {
+				if !in.Values {
+					e.Value = nil
+				}
+				return yield(e, err)
+			})
+		}
+	}), nil
+}
+
+// streams documents a response of server-sent events whose data is a T.
+func streams[T any](r registry, what string) func(*huma.Operation) {
+	return func(op *huma.Operation) {
+		responds("text/event-stream", what)(op)
+		op.Responses["200"].Content["text/event-stream"].Schema = r.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+	}
+}
+
+// noMoreEvents has the status that stops a browser from connecting again.
+func noMoreEvents() *huma.StreamResponse {
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
 		_, w := humago.Unwrap(hc)
-		if over {
-			w.WriteHeader(http.StatusNoContent) // This status stops a browser from connecting again.
-			return
-		}
+		w.WriteHeader(http.StatusNoContent)
+	}}
+}
+
+// eventStream sends items as server-sent events. If they all go out, the lines of last follow, if it has any.
+func eventStream[T any](ctx context.Context, last string, index func(T) int, items func(context.Context) iter.Seq2[T, error]) *huma.StreamResponse {
+	return &huma.StreamResponse{Body: func(hc huma.Context) {
+		_, w := humago.Unwrap(hc)
 		ctx, out := push.Open(ctx, w)
 		defer out.Close()
 		out.Send("retry: 1000")
-		for event, err := range c.events(ctx, run, after, in.Follow) {
+		for item, err := range items(ctx) {
 			if errors.Is(err, ErrStopping) {
 				return // The client connects again.
 			} else if err != nil {
 				out.SendJSON("event: problem", ProblemOf(err))
 				return
 			}
-			if !in.Values {
-				event.Value = nil
-			}
-			out.SendJSON(fmt.Sprint("id: ", event.Index), event)
+			out.SendJSON(fmt.Sprint("id: ", index(item)), item)
 		}
-	}}, nil
+		if last != "" {
+			out.Send(last)
+		}
+	}}
 }

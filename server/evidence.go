@@ -38,8 +38,8 @@ func (s *Server) verifyRun(ctx context.Context, _ Caller, in *params.OfRun) (*re
 }
 
 func (s *Server) readRun(ctx context.Context, c Caller, in *params.OfRun) (*huma.StreamResponse, error) {
-	if !c.may(operate) && !c.may(inspect) {
-		return nil, c.check(inspect)
+	if err := c.checkSeesData(); err != nil {
+		return nil, err
 	}
 	report, err := audit.Read(ctx, s.journal, in.Run)
 	if err != nil {

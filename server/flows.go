@@ -33,6 +33,7 @@ func (c Caller) describeFlow(f Flow) api.Flow {
 	about := api.Flow{Name: f.Name(), Version: f.Version(), Rules: append([]string{}, f.Rules()...), Files: []string{".json", ".yaml", ".yml"}}
 	about.Schema, _ = f.InputSchema() // A type with no schema can still be sent.
 	about.OutputSchema, _ = f.OutputSchema()
+	about.Converses = converses(f.AnyFlow)
 	if f.Describe != nil {
 		f.Describe(&about)
 		if about.Problem != "" && !c.may(operate) {

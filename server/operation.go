@@ -47,6 +47,7 @@ func (s *Server) addAPI(mux *http.ServeMux) {
 	s.addSend(r)
 	s.addState(r)
 	s.addEvents(r)
+	s.addThreads(r)
 	s.addSteps(r)
 	s.addRequests(r)
 	s.addFlows(r)

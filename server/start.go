@@ -110,7 +110,7 @@ func (s *Server) RunID(scope, key string) string {
 }
 
 // Start is [Server.Start] in the caller's name. Of the options it takes only ID,
-// Again, Centre and the requester's Reason. The same key from the same caller
+// Again, Centre, Thread, Stream and the requester's Reason. The same key from the same caller
 // returns the same run, or fails with [reins.ErrIDTaken] for another input.
 func (c Caller) Start(ctx context.Context, sub Submission, key string, wait time.Duration) (api.Run, error) {
 	ctx = c.within(ctx)
@@ -122,6 +122,12 @@ func (c Caller) Start(ctx context.Context, sub Submission, key string, wait time
 		return api.Run{}, reins.Errorf(reins.ErrInvalid, "the key is over %d bytes", longestKey)
 	}
 	sub.Options = reins.RunOptions{ID: asked.ID, Again: asked.Again, Centre: asked.Centre, Requester: c.decision(asked.Requester.Reason)}
+	sub.Options.Thread, sub.Options.Stream = asked.Thread, asked.Stream
+	if c.agent && asked.Thread != "" {
+		if err := c.KeepToOwnThread(ctx, asked.Thread); err != nil {
+			return api.Run{}, err
+		}
+	}
 	if key != "" {
 		sub.Options.ID = cmp.Or(asked.ID, c.runID(ctx, key))
 	}
@@ -194,11 +200,13 @@ type uploadInput struct {
 	Centre  string `query:"centre"`
 	Again   bool   `query:"again"`
 	Reason  string `query:"reason" maxLength:"4000"`
+	Thread  string `query:"thread"`
+	Stream  bool   `query:"stream"`
 	RawBody []byte `contentType:"application/octet-stream"`
 }
 
 func (s *Server) upload(ctx context.Context, c Caller, in *uploadInput) (*startReply, error) {
-	asked := api.Start{Flow: in.Flow, ID: in.ID, Centre: in.Centre, Again: in.Again, Reason: in.Reason}
+	asked := api.Start{Flow: in.Flow, ID: in.ID, Centre: in.Centre, Again: in.Again, Reason: in.Reason, Thread: in.Thread, Stream: in.Stream}
 	return submit(ctx, c, in.Starting, asked, cmp.Or(in.Name, "the input"))
 }
 
@@ -208,7 +216,7 @@ func submit(ctx context.Context, c Caller, in params.Starting, asked api.Start, 
 	if err != nil {
 		return nil, err
 	}
-	options := reins.RunOptions{ID: asked.ID, Centre: asked.Centre, Again: asked.Again, Requester: c.decision(asked.Reason)}
+	options := reins.RunOptions{ID: asked.ID, Centre: asked.Centre, Again: asked.Again, Thread: asked.Thread, Stream: asked.Stream, Requester: c.decision(asked.Reason)}
 	run, err := c.Start(ctx, Submission{Flow: asked.Flow, Input: payloadOf(ctx), File: file, Options: options}, in.Key, wait)
 	if run.Existing {
 		return &startReply{Status: http.StatusOK, Body: run}, nil

@@ -26,6 +26,9 @@ func (s *Server) startOf(flow Flow) startFunc {
 		}
 		name := "stands for " + hex.EncodeToString(s.journal.Name(ctx, "id", id))
 		input := s.journal.Digest("input", sub.Flow, string(sub.Input))
+		if thread := sub.Options.Thread; thread != "" {
+			input = s.journal.Digest("turn", thread, string(input))
+		}
 		if info, err := s.boundRun(ctx, id, name, input); info != nil || err != nil {
 			return info, true, err
 		}

@@ -18,8 +18,8 @@ func (s *Server) addState(r registry) {
 // reads nothing of the journal, and for an operator only who started the run.
 func (c Caller) State(ctx context.Context, run string) (reins.State, error) {
 	ctx = c.within(ctx)
-	if !c.may(operate) && !c.may(inspect) {
-		return reins.State{}, c.check(inspect)
+	if err := c.checkSeesData(); err != nil {
+		return reins.State{}, err
 	}
 	state, err := c.server.engine.State(ctx, run)
 	if err != nil || c.may(inspect) {

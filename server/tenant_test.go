@@ -14,6 +14,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/access"
+	"github.com/reins/reins/chat"
 	"github.com/reins/reins/cost"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/server"
@@ -38,7 +39,7 @@ type sharedSite struct {
 func newSharedSite(t *testing.T, c server.Config) *sharedSite {
 	c.Metrics = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "runs 6") })
 	shop, basket := servertest.Shop(), servertest.Basket()
-	s := &sharedSite{Site: servertest.Start(t, c, shop, basket), t: t}
+	s := &sharedSite{Site: servertest.Start(t, c, shop, basket, servertest.NewDesk().Flow), t: t}
 	roles := []string{reins.AdminRole, "lead", server.AgentRole, reins.SenderRole}
 	s.acme, s.globex, s.keeper = s.alice("acme", roles...), s.alice("globex", roles...), s.alice("", roles...)
 	s.keeperForGlobex = forTenant(s.keeper, "globex")
@@ -53,6 +54,7 @@ func newSharedSite(t *testing.T, c server.Config) *sharedSite {
 			names = append(names, "{request:"+kind+"}", p.ID)
 		}
 	}
+	s.want(http.StatusCreated, s.acme, "POST /api/v1/runs?wait=true", `{"flow": "desk", "id": "acme-turn", "thread": "talk", "input": "marmalade"}`)
 	s.names = strings.NewReplacer(names...)
 	alert := must(json.Marshal(cost.Alert{Tenant: "acme", Run: "acme-broken"}))
 	must(s.Engine.Record(t.Context(), reins.Act{Kind: cost.ActKind, Name: "sla", Value: alert}))
@@ -150,8 +152,13 @@ func routeProbes() map[string][]probe {
 		"start-run": {
 			{"POST /runs", `{"flow": "shop", "id": "acme-plain", "input": {"kind": "plain", "note": "marmalade", "n": 7}}`, `"existing":true`, "id_taken"},
 			{"POST /runs?wait=true", `{"flow": "shop", "input": {"kind": "plain"}}`, ofAcme, `"tenant":"globex"`},
+			{"POST /runs?wait=true", `{"flow": "desk", "thread": "talk", "input": "hi"}`, "Heard: marmalade, hi", "Heard: hi"},
 		},
-		"upload": {{"POST /flows/shop/runs?wait=true", `{"kind": "plain"}`, ofAcme, `"tenant":"globex"`}},
+		"list-threads":  {{"GET /threads", "", "talk", `"threads":[]`}},
+		"read-thread":   byID("GET /threads/turns?thread=talk", "", "marmalade"),
+		"branch-thread": byID("POST /threads/branches", `{"source": "talk", "name": "aside"}`, ofAcme),
+		"follow-turn":   byID("GET /runs/acme-turn/parts", "", "marmalade"),
+		"upload":        {{"POST /flows/shop/runs?wait=true", `{"kind": "plain"}`, ofAcme, `"tenant":"globex"`}},
 		"list-runs": {
 			{"GET /runs", "", "acme-plain", `"runs":[]`},
 			{"GET /runs?flow=shop&status=waiting", "", "acme-gated", `"runs":[]`},
@@ -314,12 +321,14 @@ func TestACallerKeepsToItsTenantWhateverContextItIsGiven(t *testing.T) {
 		for _, err := range c.Events(ctx, "acme-plain", 0, false) {
 			errs["Events"] = err
 		}
+		errs["Parts"] = firstError(c.Parts(ctx, "acme-turn", chat.Watch{}))
 		for name, err := range errs {
 			if err == nil || server.ProblemOf(err).Status != http.StatusNotFound {
 				t.Errorf("%s gave %v", name, err)
 			}
 		}
-		errs["Start"], errs["Runs"] = nil, nil
+		errs["Start"], errs["Runs"], errs["KeepToOwnThread"] = nil, nil, nil
+		same(t, "a thread with the name of acme's", c.KeepToOwnThread(ctx, "talk"), nil)
 		run := must(c.Start(ctx, server.Submission{Flow: "shop", Input: []byte(`{"kind": "plain"}`)}, "", time.Minute))
 		same(t, "a new run's tenant", run.Tenant, "globex")
 		for row, err := range c.Runs(ctx, "shop", "") {

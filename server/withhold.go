@@ -22,6 +22,14 @@ func (c Caller) maySee(requester *reins.Decision) bool {
 		(me.Authenticated || requester.Account == me.Account)
 }
 
+// checkSeesData refuses a caller whose roles show no run's data.
+func (c Caller) checkSeesData() error {
+	if c.may(operate) {
+		return nil
+	}
+	return c.check(inspect)
+}
+
 func (c Caller) visibleRun(info *reins.Info) api.Run {
 	if info.Erased || c.maySee(info.Requester) {
 		return api.Run{Info: *info}

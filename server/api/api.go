@@ -42,6 +42,8 @@ type Start struct {
 	Centre string          `json:"centre,omitempty" doc:"A cost centre in place of the flow's own"`
 	Again  bool            `json:"again,omitempty" doc:"Start a run even though another has taken on this work"`
 	Reason string          `json:"reason,omitempty"`
+	Thread string          `json:"thread,omitempty" doc:"Makes the run a turn of the thread with this name, which begins if it is new"`
+	Stream bool            `json:"stream,omitempty" doc:"Has every agent record its text as it arrives. Those on the thread always do."`
 }
 
 // A Run is where a run stands.
@@ -141,6 +143,7 @@ type Flow struct {
 	Model        string          `json:"model,omitempty" doc:"That new runs get; offline is plain code"`
 	Worst        *design.Worst   `json:"worst_case,omitempty"`
 	SLA          *cost.SLA       `json:"sla,omitempty"`
+	Converses    bool            `json:"converses,omitempty" doc:"An agent of it reads the run's thread and adds to it"`
 	Problem      string          `json:"problem,omitempty" doc:"Why no run of it can start now"`
 }
 

@@ -33,15 +33,16 @@ type Upload struct {
 	Wait time.Duration
 
 	// These are as in [api.Start].
-	ID, Centre, Reason string
-	Again              bool
+	ID, Centre, Reason, Thread string
+	Again, Stream              bool
 }
 
 // Start starts a run, once however many tries it takes, and returns when it is on disk.
 func (c *Client) Start(ctx context.Context, u Upload) (api.Run, error) {
 	k := &call{
 		method: http.MethodPost, path: pathOf("flows", u.Flow) + "/runs", body: u.Data,
-		query:  params("name", u.Name, "id", u.ID, "centre", u.Centre, "reason", u.Reason, "again", strconv.FormatBool(u.Again), "wait", min(u.Wait, maxSilence/2).String()),
+		query: params("name", u.Name, "id", u.ID, "centre", u.Centre, "reason", u.Reason, "again", strconv.FormatBool(u.Again),
+			"thread", u.Thread, "stream", strconv.FormatBool(u.Stream), "wait", min(u.Wait, maxSilence/2).String()),
 		header: http.Header{"Content-Type": {"application/octet-stream"}, "Idempotency-Key": {cmp.Or(u.Key, rand.Text())}},
 	}
 	began := time.Now()

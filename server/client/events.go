@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"net/url"
 	"strconv"
 
 	"github.com/tmaxmax/go-sse"
@@ -28,22 +29,21 @@ var errEnough = errors.New("no more events are wanted")
 
 func (c *Client) events(ctx context.Context, run string, w reins.Watch, values bool) iter.Seq2[api.Event, error] {
 	return func(yield func(api.Event, error) bool) {
-		s := stream{Client: c, run: run, last: w.After, values: values, take: func(e api.Event) bool { return yield(e, nil) }}
+		s := stream[api.Event]{
+			Client: c, path: pathOf("runs", run) + "/events", last: w.After,
+			place: func(e api.Event) (int, bool) { return e.Index, runview.Ends(e.Kind) },
+			take:  func(e api.Event) bool { return yield(e, nil) },
+		}
+		query := func(follow bool) url.Values {
+			return params("follow", strconv.FormatBool(follow), "values", strconv.FormatBool(values))
+		}
+		var stopped bool
 		var err error
 		if w.Follow {
-			following, stop := context.WithCancel(ctx)
-			defer stop()
-			go func() {
-				select {
-				case <-w.Until:
-					stop()
-				case <-following.Done():
-				}
-			}()
-			err = s.read(following, true)
+			stopped, err = s.follow(ctx, query(true), w.Until)
 		}
-		if !w.Follow || errors.Is(err, context.Canceled) && ctx.Err() == nil {
-			err = s.read(ctx, false) // This reads the events that are already stored.
+		if !w.Follow || stopped {
+			err = s.read(ctx, query(false), false) // This reads the events that are already stored.
 		}
 		if err != nil && !errors.Is(err, errEnough) {
 			yield(api.Event{}, err)
@@ -51,20 +51,39 @@ func (c *Client) events(ctx context.Context, run string, w reins.Watch, values b
 	}
 }
 
-// A stream is a reader's place in a run's events.
-type stream struct {
+// A stream is a reader's place in a run's events or parts.
+type stream[T any] struct {
 	*Client
-	run    string
-	last   int
-	values bool
-	take   func(api.Event) bool
+	path string
+	last int
+	// place returns an item's index, and whether it ends the run.
+	place func(T) (index int, ends bool)
+	take  func(T) bool
 }
 
-// read takes events until the run has no more or, if it follows, has ended.
-func (s *stream) read(ctx context.Context, follow bool) error {
+// follow takes items until the server says that they have ended, or reports that until has stopped it.
+func (s *stream[T]) follow(ctx context.Context, query url.Values, until <-chan struct{}) (stopped bool, _ error) {
+	following, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		select {
+		case <-until:
+			stop()
+		case <-following.Done():
+		}
+	}()
+	err := s.read(following, query, true)
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		return true, nil
+	}
+	return false, err
+}
+
+// read takes items until the run has no more or, if it follows, until they have ended.
+func (s *stream[T]) read(ctx context.Context, query url.Values, follow bool) error {
 	retries := s.newRetries()
 	for {
-		k := get(pathOf("runs", s.run)+"/events", params("follow", strconv.FormatBool(follow), "values", strconv.FormatBool(s.values)))
+		k := get(s.path, query)
 		k.header = http.Header{"Accept": {"text/event-stream"}, "Last-Event-Id": {strconv.Itoa(s.last)}}
 		err := s.send(ctx, k, func(status int, body io.Reader) error {
 			if status == http.StatusNoContent {
@@ -87,10 +106,13 @@ func (s *stream) read(ctx context.Context, follow bool) error {
 
 // scan reads server-sent events, and calls alive for each event or heartbeat. An event
 // that is cut short is dropped, and comes again on the next connection.
-func (s *stream) scan(body io.Reader, alive func()) (ended bool, _ error) {
+func (s *stream[T]) scan(body io.Reader, alive func()) (ended bool, _ error) {
 	for message, err := range sse.Read(heartbeats{Reader: body, alive: alive}, &sse.ReadConfig{MaxEventSize: maxReply}) {
 		if err != nil && !ended {
 			return false, s.connectionLost(err)
+		}
+		if message.Type == "end" {
+			return true, nil
 		}
 		if message.Data == "" {
 			continue
@@ -100,7 +122,7 @@ func (s *stream) scan(body io.Reader, alive func()) (ended bool, _ error) {
 			return false, err
 		}
 		alive()
-		s.last, ended = e.Index, runview.Ends(e.Kind)
+		s.last, ended = s.place(e)
 		if !s.take(e) {
 			return ended, errEnough
 		}
@@ -122,7 +144,7 @@ func (h heartbeats) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *stream) decode(kind string, data []byte) (e api.Event, _ error) {
+func (s *stream[T]) decode(kind string, data []byte) (e T, _ error) {
 	var p api.Problem
 	if kind == "problem" && json.Unmarshal(data, &p) == nil {
 		return e, refused{Problem: &p}

@@ -34,3 +34,12 @@ type Starting struct {
 	Waiting
 	Key string `header:"Idempotency-Key" maxLength:"255" doc:"The same key from the same caller returns the same run, or 409 for another input. An id takes its place."`
 }
+
+// Resuming says where a stream goes on from.
+type Resuming struct {
+	Last  int `header:"Last-Event-ID" minimum:"0" doc:"The index of the last event that the caller has"`
+	After int `query:"after" minimum:"0" doc:"The same, for a first request"`
+}
+
+// Index returns that of the last event that the caller has.
+func (r Resuming) Index() int { return max(r.Last, r.After) }
