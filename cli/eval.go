@@ -40,7 +40,8 @@ func (a *app) evalCommand() *cobra.Command {
 		Long: `Run each case several times and score it. Effects are stubbed and nothing is
 kept in the home, but models are called and paid for, and steps that only read
 are real. With no file, a built-in flow uses its own cases, which are
-model-labelled; --print-cases gives them to start from.
+model-labelled; --print-cases gives them to start from. A case with "turns" is
+a conversation, in a thread of its own.
 
 It exits with 1 under the threshold, on a regression, or if it did not finish.`,
 		Example: a.examples("eval support", "eval support --print-cases > cases.jsonl",
@@ -184,7 +185,7 @@ func (r *evalRequest) plan(b *host.Evaluation, named string, cases []eval.Case) 
 			return p, fmt.Errorf("%s: %w", r.againstReport, err)
 		}
 	}
-	if r.judge != "" || slices.ContainsFunc(cases, func(c eval.Case) bool { return c.Expect.Judge != "" }) {
+	if r.judge != "" || slices.ContainsFunc(cases, eval.Case.Judged) {
 		p.options.Judge, err = b.Judge(cmp.Or(r.judge, named))
 		if err != nil {
 			return p, fmt.Errorf("the judge: %w", err)

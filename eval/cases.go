@@ -14,7 +14,7 @@ import (
 	"github.com/reins/reins/internal/textfile"
 )
 
-// A Case is an input and what a run on it should give.
+// A Case is an input and what a run on it should give, or else a conversation.
 type Case struct {
 	Name string `json:"name"`
 	Note string `json:"note,omitempty"` // It is only for people to read.
@@ -30,6 +30,10 @@ type Case struct {
 	// Expire names the waits that expire at once.
 	Expire []string `json:"expire,omitempty"`
 	Expect Expect   `json:"expect"`
+
+	// Turns, in place of an input, makes the case a conversation in a fresh thread. The case's
+	// stand-ins, answers and events then apply to every turn, and its Expect to the last.
+	Turns []Turn `json:"turns,omitempty"`
 
 	Where string `json:"-"` // It is the case's file and line.
 
@@ -77,8 +81,20 @@ func (c Case) digest() string {
 	if c.File == "" {
 		c.source = nil
 	}
+	sources := [][]byte{c.source}
+	c.Turns = slices.Clone(c.Turns)
+	for i, turn := range c.Turns {
+		c.Turns[i].Note = ""
+		if turn.File != "" {
+			sources = append(sources, turn.source)
+		}
+	}
 	written, _ := json.Marshal(c) // Parsing it again puts the keys of its values in order.
-	return digestOf([]any{parse(written), bytes.ReplaceAll(c.source, []byte("\r\n"), []byte("\n"))})
+	covered := []any{parse(written)}
+	for _, source := range sources {
+		covered = append(covered, bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n")))
+	}
+	return digestOf(covered)
 }
 
 func digestOf(v any) string {
@@ -150,16 +166,29 @@ func decodeStrictly(name string, text []byte, out any) error {
 	return nil
 }
 
+func (e Expect) isEmpty() bool {
+	return e.Outcome == "" && len(e.Fields)+len(e.OneOf)+len(e.Contains) == 0 && e.Tools == nil && strings.TrimSpace(e.Judge) == "" && e.Failure == ""
+}
+
 func (c Case) check() error {
-	e := c.Expect
 	switch {
 	case c.Name == "":
 		return errors.New(`the field "name" is missing or empty`)
-	case (c.Input == nil) == (c.File == ""):
-		return errors.New(`give one of the fields "input" and "file"`)
-	case e.Outcome == "" && len(e.Fields)+len(e.OneOf)+len(e.Contains) == 0 && e.Tools == nil && strings.TrimSpace(e.Judge) == "" && e.Failure == "":
+	case c.Turns == nil && (c.Input == nil) == (c.File == ""):
+		return errors.New(`give one of the fields "input" and "file", or "turns" for a conversation`)
+	}
+	if err := c.checkTurns(); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(c.runs(), func(run Case) bool { return !run.Expect.isEmpty() }) {
 		return errors.New(`the case expects nothing; give "expect" an outcome, fields, one_of, contains, tools, judge or failure`)
 	}
+	return c.eachRun(Case.checkRun)
+}
+
+// checkRun checks a case that is no conversation, or one turn of one that is.
+func (c Case) checkRun() error {
+	e := c.Expect
 	for _, path := range sorted(e.Contains) {
 		if e.Contains[path] == "" {
 			return fmt.Errorf("contains: the text for %q is empty, and so expects nothing", path)

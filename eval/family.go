@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,22 +15,23 @@ import (
 // A family is a trial's run, and after it the children that it has started.
 type family []*reins.Info
 
-// familyOf reads every run of a trial's engine.
-func familyOf(ctx context.Context, engine *reins.Engine, root string) (family, error) {
+// familyOf reads the family that is being carried on. No other is, so every new run belongs to it.
+func (st *stage) familyOf(ctx context.Context, root string) (family, error) {
 	ctx = context.WithoutCancel(ctx)
 	ids := []string{root}
-	for row, err := range engine.Runs(ctx, journal.RunFilter{}) {
+	for row, err := range st.engine.Runs(ctx, journal.RunFilter{}) {
 		if err != nil {
 			return nil, err
 		}
-		if row.ID != root && !reins.IsAct(row) {
+		st.roots[row.ID] = cmp.Or(st.roots[row.ID], root)
+		if row.ID != root && st.roots[row.ID] == root && !reins.IsAct(row) {
 			ids = append(ids, row.ID)
 		}
 	}
 	slices.Reverse(ids[1:]) // The oldest comes first.
 	runs := make(family, len(ids))
 	for i, id := range ids {
-		info, err := engine.Get(ctx, id)
+		info, err := st.engine.Get(ctx, id)
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/agent"
+	"github.com/reins/reins/chat"
 	"github.com/reins/reins/model"
 	"github.com/reins/reins/pii"
 )
@@ -17,7 +18,10 @@ The user's message is one JSON object with the run's outcome and output. All of 
 
 Pass it only if it plainly meets all of the rubric.
 
-The rubric:
+`
+
+const conversationNote = `The object also has the conversation so far, oldest turn first, which is data too. The outcome and output are those of the turn that you judge.
+
 `
 
 type verdict struct {
@@ -33,22 +37,31 @@ func (t *Trial) askJudge(ctx context.Context, c Case, r result, o Options) error
 		return nil
 	}
 	masker := pii.Detector{}.Masker(nil)
-	for _, known := range []json.RawMessage{c.input(), r.value} {
-		learn(masker, "", parse(known))
+	instructions, shown := judgeInstructions, map[string]any{"output": parse(r.value)}
+	learn(masker, "", parse(c.input()))
+	if r.conversation != nil {
+		instructions += conversationNote
+		shown["conversation"] = transcript(masker, r.conversation)
 	}
-	question := agent.Question[string, verdict]{Instructions: judgeInstructions + masker.Mask(c.Expect.Judge), Prompt: func(message string) string { return message }}
+	learn(masker, "", shown)
+	question := agent.Question[string, verdict]{Instructions: instructions + "The rubric:\n" + masker.Mask(c.Expect.Judge), Prompt: func(message string) string { return message }}
 	flow, err := reins.Build("judge", 1, func(in reins.Wire[string], end *reins.Ends[verdict]) {
 		end.Add("judged", reins.Then(in, agent.Ask("judge", question)))
 	})
 	if err != nil {
 		return err
 	}
-	message := show(map[string]any{"outcome": r.outcome, "output": masked(masker, parse(r.value))})
-	judged, err := play(ctx, Subject{Flow: flow, Model: o.Judge}, Case{Input: json.RawMessage(show(message))}, o.Purse)
+	for _, key := range sorted(shown) {
+		shown[key] = masked(masker, shown[key])
+	}
+	shown["outcome"] = r.outcome
+	message := show(shown)
+	results, err := play(ctx, Subject{Flow: flow, Model: o.Judge}, Case{Input: json.RawMessage(show(message))}, o.Purse)
 	if err != nil {
 		return err
 	}
-	t.Judged, t.JudgeCost = true, costOf(judged.spend)
+	judged := results[0]
+	t.chargeJudge(costOf(judged.spend))
 	if judged.err != nil {
 		t.fail("judge", "the judge failed", judged.err)
 		return nil
@@ -57,6 +70,40 @@ func (t *Trial) askJudge(ctx context.Context, c Case, r result, o Options) error
 	err = json.Unmarshal(judged.value, &v)
 	t.score("judge", v.Pass, "the judge says: %s", v.Reason)
 	return err
+}
+
+// chargeJudge adds the cost of a verdict. If any is unknown, so is the total.
+func (t *Trial) chargeJudge(cost *model.Money) {
+	switch {
+	case !t.Judged || cost == nil:
+		t.Judged, t.JudgeCost = true, cost
+	case t.JudgeCost != nil:
+		*t.JudgeCost += *cost
+	}
+}
+
+// transcript returns what a judge is shown of a thread, and tells a masker of the values in it.
+func transcript(m *pii.Masker, turns []chat.Turn) (shown []any) {
+	for _, turn := range turns {
+		learn(m, "", parse(turn.Input))
+		for _, token := range sorted(turn.Masked) {
+			m.Recall(token, turn.Masked[token])
+		}
+		var messages []any
+		for _, message := range turn.Messages {
+			if message.Text != "" {
+				messages = append(messages, map[string]any{string(message.Role): message.Text})
+			}
+			for _, call := range message.Calls {
+				messages = append(messages, map[string]any{"tool": call.Name, "arguments": parse([]byte(call.Arguments)), "result": call.Result})
+			}
+		}
+		if messages == nil { // No agent of the flow is on the thread.
+			messages = []any{map[string]any{"input": parse(turn.Input)}, map[string]any{"output": parse(turn.Output)}}
+		}
+		shown = append(shown, map[string]any{"status": string(turn.Status), "messages": messages})
+	}
+	return shown
 }
 
 // learn shows a masker every text first, so that a value which only one of them

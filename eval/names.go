@@ -35,22 +35,25 @@ func checkNames(flow reins.AnyFlow, cases []Case) error {
 			}
 		}
 	}
-	for _, c := range cases {
+	checkRun := func(c Case) error {
 		known := func(kind string, all map[string]bool, names ...string) error {
 			if i := slices.IndexFunc(names, func(name string) bool { return !all[name] }); i >= 0 {
 				return fmt.Errorf("%s has no %s %q; it has %s", flow.Name(), kind, names[i], cmp.Or(strings.Join(sorted(all), ", "), "none"))
 			}
 			return nil
 		}
-		err := cmp.Or(c.check(), known("step", steps, sorted(c.StandIns)...), known("request", requests, sorted(c.Answers)...), known("tool", tools, c.Expect.Tools...))
+		err := cmp.Or(known("step", steps, sorted(c.StandIns)...), known("request", requests, sorted(c.Answers)...), known("tool", tools, c.Expect.Tools...))
 		err = cmp.Or(err, known("wait", waits, sorted(c.Events)...), known("wait", waits, c.Expire...))
 		if o := c.Expect.Outcome; o != "" && !strings.HasPrefix(o, "failed:") && !strings.HasPrefix(o, "parked:") {
 			err = cmp.Or(err, known("outcome", outcomes, o))
 		}
-		if c.input() == nil {
+		if c.input() == nil && c.File != "" {
 			err = cmp.Or(err, errors.New("its file has not been read"))
 		}
-		if err != nil {
+		return err
+	}
+	for _, c := range cases {
+		if err := cmp.Or(c.check(), c.eachRun(checkRun)); err != nil {
 			return c.blame(err)
 		}
 	}

@@ -46,7 +46,8 @@ type CaseResult struct {
 	Trials   []Trial `json:"runs"`
 }
 
-// A Trial is one run of a case.
+// A Trial is one run of a case. That of a conversation has the outcome of its last turn, and
+// the scores, calls, cost and latency of them all.
 type Trial struct {
 	Outcome string  `json:"outcome"`
 	Label   string  `json:"label"` // It is the run's column of the confusion matrix.
@@ -59,11 +60,20 @@ type Trial struct {
 	Judged    bool          `json:"judged,omitempty"`
 	JudgeCost *model.Money  `json:"judge_cost,omitempty"`
 	Latency   time.Duration `json:"latency"`
+	// Turns is set for a conversation.
+	Turns []TurnResult `json:"turns,omitempty"`
+}
+
+// A TurnResult is how one turn of a conversation went.
+type TurnResult struct {
+	Outcome string        `json:"outcome"`
+	Latency time.Duration `json:"latency"`
 }
 
 // A Score is one check of a run.
 type Score struct {
-	Scorer string `json:"scorer"` // It is outcome, fields, tools, judge or model.
+	Scorer string `json:"scorer"`         // It is outcome, fields, tools, judge or model.
+	Turn   int    `json:"turn,omitempty"` // It counts from 1, and is 0 outside a conversation.
 	Passed bool   `json:"passed"`
 	Reason string `json:"reason,omitempty"`
 }
@@ -96,6 +106,19 @@ func (c CaseResult) Tally() (n Tally) {
 		n.add(t.Passed())
 	}
 	return n
+}
+
+// TurnTallies counts, for each turn of a conversation, the runs in which it passed every check.
+func (c CaseResult) TurnTallies() (tallies []Tally) {
+	for _, t := range c.Trials {
+		for i := range t.Turns {
+			if i == len(tallies) {
+				tallies = append(tallies, Tally{})
+			}
+			tallies[i].add(!slices.ContainsFunc(t.Scores, func(s Score) bool { return s.Turn == i+1 && !s.Passed }))
+		}
+	}
+	return tallies
 }
 
 // Reasons returns why its runs failed, each once.

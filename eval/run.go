@@ -51,7 +51,7 @@ func Check(s Subject, cases []Case, o Options) error {
 		return errors.New("there is no case")
 	case o.Repeats < 0 || o.Concurrency < 0 || !(o.Threshold >= 0 && o.Threshold <= 1):
 		return errors.New("repeats and concurrency must not be negative, and the threshold must be from 0 to 1")
-	case o.Confusion != "" && !slices.ContainsFunc(cases, func(c Case) bool { return c.Expect.Fields[o.Confusion] != nil }):
+	case o.Confusion != "" && !slices.ContainsFunc(cases, func(c Case) bool { return c.last().Fields[o.Confusion] != nil }):
 		return fmt.Errorf("no case has %q among its expected fields, so there is no confusion matrix of it", o.Confusion)
 	}
 	return checkNames(s.Flow, cases)
@@ -95,7 +95,7 @@ func Run(ctx context.Context, s Subject, cases []Case, o Options) (*Report, erro
 	}
 	digests := map[string]string{}
 	for i, c := range cases {
-		result := CaseResult{Name: c.Name, Digest: c.digest(), Expected: c.Expect.label(o.Confusion)}
+		result := CaseResult{Name: c.Name, Digest: c.digest(), Expected: c.last().label(o.Confusion)}
 		for at := i; at < len(trials); at += len(cases) {
 			if trials[at] != nil {
 				result.Trials = append(result.Trials, *trials[at])
@@ -105,7 +105,7 @@ func Run(ctx context.Context, s Subject, cases []Case, o Options) (*Report, erro
 		if result.Trials != nil {
 			r.Cases = append(r.Cases, result)
 		}
-		if c.Expect.Judge != "" {
+		if c.Judged() {
 			r.Judge = cmp.Or(o.Judge, model.Offline).Name()
 		}
 	}

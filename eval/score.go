@@ -15,26 +15,67 @@ import (
 	"github.com/reins/reins/agent"
 	"github.com/reins/reins/internal/clip"
 	"github.com/reins/reins/internal/plainjson"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/model"
 )
 
 // try runs a case once, and scores it.
-func try(ctx context.Context, s Subject, c Case, o Options) (Trial, error) {
-	r, err := play(ctx, s, c, o.Purse)
+func try(ctx context.Context, s Subject, c Case, o Options) (t Trial, _ error) {
+	results, err := play(ctx, s, c, o.Purse)
 	if err != nil {
 		return Trial{}, err
 	}
-	t := Trial{Outcome: r.outcome, Label: r.outcome, Calls: r.spend.Turns, Prompts: r.prompts, Cost: costOf(r.spend), Latency: r.took}
+	var spend reins.Spend
+	for i, run := range c.runs() {
+		r, first := results[i], len(t.Scores)
+		if err := t.scoreResult(ctx, run, r, s, o); err != nil {
+			return Trial{}, err
+		}
+		if len(c.Turns) > 0 {
+			t.Turns = append(t.Turns, TurnResult{Outcome: r.outcome, Latency: r.took})
+			markTurn(t.Scores[first:], i+1)
+		}
+		if !r.superseded {
+			reins.Internal(sibling.Key{}).AddSpend(&spend, r.spend)
+		}
+		t.Latency += r.took
+		for _, prompt := range r.prompts {
+			if !slices.Contains(t.Prompts, prompt) {
+				t.Prompts = append(t.Prompts, prompt)
+			}
+		}
+	}
+	t.Calls, t.Cost = spend.Turns, costOf(spend)
+	return t, nil
+}
+
+// scoreResult checks a run or a turn, whose outcome becomes the trial's.
+func (t *Trial) scoreResult(ctx context.Context, c Case, r result, s Subject, o Options) error {
+	if r.run == "" {
+		t.Outcome, t.Label = "(nothing to decide)", "(nothing to decide)"
+		t.score("outcome", false, "no earlier turn waits for a request that this one answers")
+		return nil
+	}
+	t.Outcome, t.Label = r.outcome, r.outcome
 	value := parse(r.value)
 	if o.Confusion != "" {
 		t.Label = labelOf(lookUp(value, o.Confusion))
 	}
 	t.scoreRun(c.Expect, r, s.PoorAnswers)
 	t.scoreFields(c.Expect, value)
-	if c.Expect.Judge != "" {
-		err = t.askJudge(ctx, c, r, o)
+	if c.Expect.Judge == "" {
+		return nil
 	}
-	return t, err
+	return t.askJudge(ctx, c, r, o)
+}
+
+func markTurn(scores []Score, turn int) {
+	for i := range scores {
+		scores[i].Turn = turn
+		if !scores[i].Passed {
+			scores[i].Reason = fmt.Sprintf("turn %d: %s", turn, scores[i].Reason)
+		}
+	}
 }
 
 func costOf(s reins.Spend) *model.Money {
@@ -95,7 +136,7 @@ func (t *Trial) scoreFields(e Expect, value any) {
 	}
 	for _, path := range sorted(e.Contains) {
 		got := lookUp(value, path)
-		t.score("fields", got != nil && strings.Contains(strings.ToLower(textOf(got)), strings.ToLower(e.Contains[path])), "%s lacks %q: it is %s", path, e.Contains[path], show(got))
+		t.score("fields", got != nil && strings.Contains(strings.ToLower(textOf(got)), strings.ToLower(e.Contains[path])), "%s lacks %q: it is %s", cmp.Or(path, "the output"), e.Contains[path], show(got))
 	}
 }
 

@@ -52,13 +52,19 @@ func (r *Report) Tables(allCases bool) []Table {
 	if allCases {
 		cases.Title = "Cases"
 	}
+	turns := Table{Title: "Their conversations, by turn", Head: []string{"CASE", "TURN", "PASSED"}}
 	for _, c := range r.Cases {
-		if reasons := c.Reasons(); allCases || reasons != nil {
-			cases.Rows = append(cases.Rows, []string{c.Name, c.Tally().String(), strings.Join(reasons[:min(len(reasons), 3)], "; ")})
+		reasons := c.Reasons()
+		if !allCases && reasons == nil {
+			continue
+		}
+		cases.Rows = append(cases.Rows, []string{c.Name, c.Tally().String(), strings.Join(reasons[:min(len(reasons), 3)], "; ")})
+		for i, tally := range c.TurnTallies() {
+			turns.Rows = append(turns.Rows, []string{c.Name, fmt.Sprint(i + 1), tally.String()})
 		}
 	}
 	var tables []Table
-	for _, t := range append([]Table{rates, r.Confusion.table(), r.spreads(), cases}, r.comparisonTables()...) {
+	for _, t := range append([]Table{rates, r.Confusion.table(), r.spreads(), cases, turns}, r.comparisonTables()...) {
 		if t.Rows != nil {
 			tables = append(tables, t)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/agent"
+	"github.com/reins/reins/chat"
 	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/model"
@@ -27,6 +28,8 @@ const maxPause = time.Minute
 
 // A result is what a run came to.
 type result struct {
+	run      string // It is empty for a turn that found no request to decide.
+	played   Case
 	outcome  string
 	value    json.RawMessage // It is the output, or a request's evidence.
 	err      *reins.Error    // It is set if the run failed or parked.
@@ -35,14 +38,23 @@ type result struct {
 	prompts  []string
 	spend    reins.Spend
 	took     time.Duration
+
+	requests []reins.Pending
+	// superseded says that a later turn has carried the run on, and counts what it has spent.
+	superseded bool
+	// conversation has the thread as it then stood, for a turn that is to be judged.
+	conversation []chat.Turn
 }
 
-// A stage is the world of one run.
+// A stage is the world of one run, or of one conversation.
 type stage struct {
 	Subject
-	Case
-	purse *Purse
-	stop  context.CancelFunc
+	Case   // It is the turn in hand, and changes only while no run is at work.
+	engine *reins.Engine
+	thread string
+	roots  map[string]string // It has the run at the root of each run's family.
+	purse  *Purse
+	stop   context.CancelFunc
 
 	mu       sync.Mutex
 	renewals int
@@ -53,38 +65,84 @@ type stage struct {
 // A place is an address in one run of a family.
 type place struct{ run, address string }
 
-func play(ctx context.Context, s Subject, c Case, purse *Purse) (result, error) {
+// threadName is that of a conversation's thread, in a journal that has no other.
+const threadName = "eval"
+
+// play returns the result of a case's run, or of each of its turns.
+func play(ctx context.Context, s Subject, c Case, purse *Purse) (results []result, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	st := &stage{Subject: s, Case: c, purse: purse, stop: stop, models: map[place]bool{}}
-	engine, err := reins.NewEngine(reins.Config{Journal: journal.InMemory(), Flows: []reins.AnyFlow{s.Flow}, Model: s.Model, Observe: st.observe})
+	st := &stage{Subject: s, purse: purse, stop: stop, models: map[place]bool{}, roots: map[string]string{}}
+	st.engine, err = reins.NewEngine(reins.Config{Journal: journal.InMemory(), Flows: []reins.AnyFlow{s.Flow}, Model: s.Model, Observe: st.observe})
 	if err != nil {
-		return result{}, err
+		return nil, err
 	}
 	ctx = reins.WithInterceptor(ctx, st.intercept)
 	ctx = sibling.WithTrial(ctx, sibling.Trial{Deliver: st.deliver, EndsAtRenewal: true})
 	if s.Context != nil {
 		ctx = s.Context(ctx)
 	}
-	began := time.Now()
 	ctx = agent.WithSharedLimit(ctx, purse.Limit)
-	started, err := engine.Start(ctx, s.Flow, c.input(), &reins.RunOptions{Budget: s.Budget, Requester: reins.Decision{By: "eval", Authenticated: true}})
+	if len(c.Turns) > 0 {
+		st.thread = threadName
+	}
+	for i, run := range c.runs() {
+		var r result
+		if run.onlyDecides() {
+			r, err = st.decideEarlier(ctx, results, c.Turns[i])
+		} else {
+			r, err = st.start(ctx, run)
+		}
+		if err == nil && st.thread != "" && run.Expect.Judge != "" {
+			r.conversation, err = chat.Read(ctx, st.engine, st.thread, chat.Page{})
+		}
+		if err := cmp.Or(st.fault, err); err != nil {
+			return nil, c.inTurn(i, err)
+		}
+		results = append(results, r)
+	}
+	return results, nil
+}
+
+// start takes a new run as far as its case lets it go.
+func (st *stage) start(ctx context.Context, c Case) (result, error) {
+	st.Case = c
+	began := time.Now()
+	options := &reins.RunOptions{Budget: st.Budget, Requester: reins.Decision{By: "eval", Authenticated: true}, Thread: st.thread}
+	started, err := st.engine.Start(ctx, st.Flow, c.input(), options)
 	if err != nil {
 		return result{}, err
 	}
 	info, err := started.Info(context.WithoutCancel(ctx))
-	var runs family
-	if err == nil {
-		runs, err = st.carryOn(ctx, engine, info.Run)
-	}
-	err = cmp.Or(st.fault, err)
 	if err != nil {
 		return result{}, err
 	}
-	r := resultOf(runs, c.Expect.Outcome)
-	r.took = time.Since(began)
+	return st.finish(ctx, info.Run, began)
+}
+
+// decideEarlier carries on the oldest run that waits for one of a turn's answers.
+func (st *stage) decideEarlier(ctx context.Context, earlier []result, turn Turn) (result, error) {
+	for i, r := range earlier {
+		if r.superseded || !slices.ContainsFunc(r.requests, func(p reins.Pending) bool { return turn.Answers[p.Name] != nil }) {
+			continue
+		}
+		earlier[i].superseded = true
+		st.Case = r.played.with(turn)
+		return st.finish(ctx, r.run, time.Now())
+	}
+	return result{}, nil
+}
+
+// finish carries a run on, and returns what it has come to.
+func (st *stage) finish(ctx context.Context, root string, began time.Time) (result, error) {
+	runs, err := st.carryOn(ctx, root)
+	if err != nil {
+		return result{}, err
+	}
+	r := resultOf(runs, st.Expect.Outcome)
+	r.run, r.played, r.requests, r.took = root, st.Case, runs.requests(), time.Since(began)
 	for _, run := range runs {
-		err = cmp.Or(err, st.review(ctx, engine, run.Run, &r))
+		err = cmp.Or(err, st.review(ctx, run.Run, &r))
 	}
 	return r, err
 }
@@ -113,9 +171,9 @@ func resultOf(runs family, expected string) result {
 }
 
 // carryOn gives a run and its children the case's answers, and sits out short pauses.
-func (st *stage) carryOn(ctx context.Context, engine *reins.Engine, root string) (family, error) {
+func (st *stage) carryOn(ctx context.Context, root string) (family, error) {
 	for {
-		runs, err := familyOf(ctx, engine, root)
+		runs, err := st.familyOf(ctx, root)
 		if err != nil || runs[0].Status != reins.Waiting {
 			return runs, err
 		}
@@ -124,14 +182,14 @@ func (st *stage) carryOn(ctx context.Context, engine *reins.Engine, root string)
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case i >= 0:
-			_, err = answer(ctx, engine, requests[i], st.Answers[requests[i].Name])
+			_, err = answer(ctx, st.engine, requests[i], st.Answers[requests[i].Name])
 		case len(requests) > 0 || len(runs.waits()) > 0 || next == nil || time.Until(next.Wake) > maxPause:
 			return runs, nil
 		default:
 			select {
 			case <-ctx.Done():
 			case <-time.After(time.Until(next.Wake)):
-				_, err = engine.Resume(ctx, next.Run)
+				_, err = st.engine.Resume(ctx, next.Run)
 			}
 		}
 		if err != nil {
@@ -198,9 +256,9 @@ func (st *stage) standIn(s StandIn, in reins.Invocation) (*reins.StandIn, error)
 }
 
 // review finds in a run's events the tools that were chosen, and the failures that its routes may hide.
-func (st *stage) review(ctx context.Context, engine *reins.Engine, run string, r *result) error {
+func (st *stage) review(ctx context.Context, run string, r *result) error {
 	unsettled := map[string]*reins.Error{} // It has, by address, the attempts that no retry has made good.
-	for e, err := range engine.Events(ctx, run, reins.Watch{}) {
+	for e, err := range st.engine.Events(ctx, run, reins.Watch{}) {
 		if err != nil {
 			return err
 		}
@@ -221,7 +279,7 @@ func (st *stage) review(ctx context.Context, engine *reins.Engine, run string, r
 	for _, address := range sorted(unsettled) {
 		r.failures = append(r.failures, unsettled[address])
 	}
-	exchanges, err := agent.Exchanges(engine.Events(ctx, run, reins.Watch{}))
+	exchanges, err := agent.Exchanges(st.engine.Events(ctx, run, reins.Watch{}))
 	for _, x := range exchanges {
 		r.tools = append(r.tools, chosen(x)...)
 		if x.Prompt != "" && !slices.Contains(r.prompts, x.Prompt) {

@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -91,25 +92,35 @@ func (c Connection) ReadCases(cases []eval.Case, path string) error {
 		return err
 	}
 	var faults []error
-	for i, one := range cases {
+	read := func(where string, input []byte, file string) (json.RawMessage, []byte) {
 		var in kit.Input
-		source, err := c.sourceOf(one, folder)
+		source, err := c.sourceOf(input, file, folder)
 		if err == nil {
 			in, err = c.Read(source)
 		}
-		cases[i].Resolve(in.Value, source.Data)
 		if err != nil && len(faults) < mostFaults {
-			faults = append(faults, fmt.Errorf("%s: %w", one.Where, err))
+			faults = append(faults, fmt.Errorf("%s: %w", where, err))
+		}
+		return in.Value, source.Data
+	}
+	for i, one := range cases {
+		if one.Turns == nil {
+			cases[i].Resolve(read(one.Where, one.Input, one.File))
+		}
+		for j, turn := range one.Turns {
+			if turn.Input != nil || turn.File != "" {
+				one.Turns[j].Resolve(read(fmt.Sprintf("%s: turn %d", one.Where, j+1), turn.Input, turn.File))
+			}
 		}
 	}
 	return errors.Join(faults...)
 }
 
-func (c Connection) sourceOf(one eval.Case, folder string) (source kit.Source, err error) {
-	if one.File == "" {
-		return kit.Source{Name: "input", Data: one.Input, Folder: folder}, nil
+func (c Connection) sourceOf(input []byte, file, folder string) (source kit.Source, err error) {
+	if file == "" {
+		return kit.Source{Name: "input", Data: input, Folder: folder}, nil
 	}
-	source.Name = kit.Env{Dir: folder}.Path(filepath.FromSlash(one.File))
+	source.Name = kit.Env{Dir: folder}.Path(filepath.FromSlash(file))
 	source.Folder = filepath.Dir(source.Name)
 	if c.Inputs.Mail {
 		source.Data, err = inputs.ReadMail(source.Name)
