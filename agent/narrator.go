@@ -10,6 +10,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/chat"
 	"github.com/reins/reins/internal/address"
+	"github.com/reins/reins/internal/speech"
 	"github.com/reins/reins/model"
 )
 
@@ -27,9 +28,6 @@ type narrator struct {
 
 // plain returns a narrator that hides nothing.
 func (n narrator) plain() narrator { return narrator{tools: n.tools, maxResult: n.maxResult} }
-
-// noAnswer closes a turn that has no reply. Some chat templates refuse a user's message after a tool's result.
-const noAnswer = "(no answer)"
 
 func (n narrator) history(h chat.History) []model.Message {
 	n.callIDs = map[string]bool{}
@@ -79,7 +77,7 @@ func (n *narrator) turn(t *chat.Turn) {
 		}
 	}
 	if spoke && n.messages[len(n.messages)-1].Role == model.User {
-		n.add(model.Message{Role: model.Assistant, Text: noAnswer})
+		n.add(model.Message{Role: model.Assistant, Text: speech.NoReply})
 	}
 	if t.Status != reins.Done && (spoke || len(t.Effects) > 0) {
 		n.note("The turn above " + standing(t) + "." + listed("What it did:", effectLines(t.Effects)))

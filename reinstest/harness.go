@@ -61,7 +61,8 @@ type Options struct {
 // A Harness runs one flow on an in-memory journal, which its runs share. It is
 // for one goroutine.
 type Harness[In, Out any] struct {
-	flow *reins.Flow[In, Out]
+	flow   *reins.Flow[In, Out]
+	thread string // Its runs are turns of this thread, unless it is empty.
 	*bench
 }
 
@@ -98,7 +99,7 @@ func harness[In, Out any](t T, flow *reins.Flow[In, Out], p *plan, m model.Model
 	b := &bench{plan: p, t: t, data: journal.NewMemory(), key: journal.NewKey(), model: m, flows: []reins.AnyFlow{flow}}
 	b.attempts = &attempts{plan: p, store: b.data.Connect(), happened: map[place]reins.Event{}, children: map[place]bool{}}
 	b.boot()
-	return &Harness[In, Out]{flow: flow, bench: b}
+	return &Harness[In, Out]{flow: flow, thread: p.Run.Thread, bench: b}
 }
 
 // boot starts a new process on the store.
@@ -151,6 +152,7 @@ func (h *Harness[In, Out]) prepare(in In) *Run[Out] {
 		h.Before()
 	}
 	opts := h.Run
+	opts.Thread = h.thread
 	if opts.ID == "" {
 		opts.ID = fmt.Sprintf("test-%d", len(h.runs)+1)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/reins/reins/internal/speech"
 	"github.com/reins/reins/model"
 )
 
@@ -39,12 +40,15 @@ func ToolCalls(calls ...model.ToolCall) Reply {
 // Turns gives the first reply to a conversation in which the model has not yet
 // spoken, the second where it has spoken once, and so on. With [Always] it
 // serves any number of conversations, and one that resumes after a restart.
+//
+// In a thread, the conversation includes the earlier turns. A summary takes the place of the
+// replies that it stands for, so use [Script] for a thread that grows that long.
 func Turns(replies ...Reply) Reply {
 	replies = slices.Clone(replies)
 	return func(ctx context.Context, req model.Request) (model.Response, error) {
 		turn := 0
 		for _, m := range req.Messages {
-			if m.Role == model.Assistant {
+			if m.Role == model.Assistant && m.Text != speech.NoReply {
 				turn++
 			}
 		}

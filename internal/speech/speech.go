@@ -23,7 +23,12 @@ const (
 	Result     = "result"      // Call, Text and Failed: what a model was told of a tool call.
 	Masked     = "masked"      // Tokens.
 	Summarised = "summarised"  // Summary.
+	Shortened  = "shortened"   // Abstract.
 )
+
+// NoReply is what a model is shown as its reply in a turn that has none. Some chat templates
+// refuse a user's message after a tool's result.
+const NoReply = "(no reply)"
 
 // A Line is the value of an event. Its texts have passed their guards, and have real values
 // in place of tokens, since a token means nothing in another turn.
@@ -46,8 +51,17 @@ type Line struct {
 	Failed bool `json:"failed,omitempty"`
 
 	// Tokens has the values that a mask has hidden, by their tokens.
-	Tokens  map[string]string `json:"tokens,omitempty"`
-	Summary *Summary          `json:"summary,omitempty"`
+	Tokens   map[string]string `json:"tokens,omitempty"`
+	Summary  *Summary          `json:"summary,omitempty"`
+	Abstract *Abstract         `json:"abstract,omitempty"`
+}
+
+// An Abstract is a summary of the first remarks in the conversation of a pattern, which is no thread.
+type Abstract struct {
+	Text string `json:"text,omitempty"`
+	// Remarks counts those that it stands for, and Digest is their SHA-256.
+	Remarks int    `json:"remarks,omitempty"`
+	Digest  string `json:"digest,omitempty"`
 }
 
 // A Summary stands for the turns of a thread up to some point.
