@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +41,7 @@ type run struct {
 	undos     undoStack
 	refreshes refreshes
 	budget    runBudget
+	scratch   atomic.Pointer[sync.Map] // Steps keep here what they can work out again. It is made when it is first used.
 
 	log      *eventLog // It stands in for the journal of a watched run that has no store.
 	*durable           // It is nil with no store, so such a run does not pay for it.
@@ -262,9 +264,18 @@ func (r *run) issue(t *machine.Task) {
 		r.finalize(t)
 		return
 	}
+	in := t.Input()
+	if isDeferred(in) && !takesDeferred(t.Node) {
+		var err error
+		in, err = undeferred(in)
+		if err != nil {
+			r.machine.Fail(t, toError(err, t.Address()))
+			return
+		}
+	}
 	w := r.launcher.newWork()
 	w.run, w.task, w.kind = r, t, t.Node.Kind
-	w.def, w.in = codeOf(t.Node).step, t.Input()
+	w.def, w.in = codeOf(t.Node).step, in
 	if ask := codeOf(t.Node).ask; ask != nil && ask.shared {
 		w.in = w.input()
 	}

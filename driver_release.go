@@ -27,6 +27,10 @@ func (r *run) end() (Result[any], error) {
 		return r.endWith(status, err, r.undos.inPlace.Load() == 0)
 	}
 	end, value := r.machine.Outcome()
+	value, err := undeferred(value)
+	if err != nil {
+		return r.endWith(Failed, toError(err, ""), r.undos.inPlace.Load() == 0)
+	}
 	if end.Renews && !r.endsAtRenewal() {
 		return r.renew(end.Name, value.(encoded))
 	}

@@ -44,6 +44,7 @@ func retrace(ctx context.Context, flows []AnyFlow, run journal.Header, entries [
 	r.attach(new(journal.Writer)) // As in a recovery, it writes nothing.
 	scratch.attach(e.journal.Create(run))
 	scratch.record(start)
+	scratch.talk = facts[0].detail.Talk
 	scratch.budget.limit = Budget{Turns: math.MaxInt, ToolCalls: math.MaxInt, Tokens: math.MaxInt64} // The entries have any refusals.
 	defer func() { _ = scratch.letGo() }()                                                           // Its journal is thrown away.
 	if err := r.recover([]fact{start}); err != nil {
@@ -109,6 +110,10 @@ func (r *run) retraceFact(entry int, t *retraced, visit func(*moment) error) err
 			return diverged(t.fact)
 		}
 		_, output := r.machine.Outcome()
+		output, err := undeferred(output)
+		if err != nil {
+			return err
+		}
 		m.Given.Input = json.RawMessage(output.(encoded))
 		return visit(m)
 	default:

@@ -64,3 +64,17 @@ func (r *run) standInForEvent(opened fact) error {
 func (r *run) endsAtRenewal() bool {
 	return r.interceptor != nil && r.family.Parent == "" && sibling.TrialOf(r.ctx).EndsAtRenewal
 }
+
+// seeThreadOfSource has the fork of a turn read that turn's history. A run that one of the
+// fork's steps starts has the same context, and is no fork.
+func (r *run) seeThreadOfSource(opts *RunOptions) error {
+	sees := sibling.TrialOf(r.ctx).Sees
+	if sees.Thread == "" || findFrame(r.ctx) != nil {
+		return nil
+	}
+	if opts.Thread != "" {
+		return errorf(ErrInvalid, "the fork of a turn joins no thread; leave Thread out, or branch the thread")
+	}
+	r.ensureOrigin().Talk.Sees = sees
+	return nil
+}

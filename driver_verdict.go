@@ -249,6 +249,14 @@ func (r *run) actOn(w *work, v verdict, at time.Time) {
 
 func (r *run) finishStep(w *work, v verdict, at time.Time) {
 	result := machine.Result{Value: v.out, Writes: v.writes}
+	if w.def.expand != nil {
+		var err error
+		result.Value, err = w.expanded(v.out)
+		if err != nil {
+			r.machine.Fail(w.task, toError(err, w.addr()))
+			return
+		}
+	}
 	if w.def.live {
 		result.Expires, result.Acted = at.Add(w.def.maxAge), w.madeEffect()
 	}

@@ -281,6 +281,14 @@ func (hooks) StartOf(ctx context.Context, p Progress, run string) (Event, error)
 // engine stops advancing the run, for whatever reason.
 func (hooks) Scratch(p Progress) *sync.Map { return &p.run.tally.scratch }
 
+// StepScratch is where the steps of the run that ctx belongs to share what they can work out
+// again. It is dropped when the run leaves the engine's memory.
+func (hooks) StepScratch(ctx context.Context) *sync.Map {
+	scratch := &frameOf(ctx).work.run.scratch
+	scratch.CompareAndSwap(nil, new(sync.Map))
+	return scratch.Load()
+}
+
 // Declared returns what the step at an address has declared: the names of the keys
 // that it reads, and whether it uses a model. If the engine has no flow of the
 // run's shape, that is nothing.

@@ -331,6 +331,9 @@ func (r *run) create(opts *RunOptions, unique string) error {
 	if opts.Stream {
 		r.ensureOrigin().Talk.Stream = true
 	}
+	if err := r.seeThreadOfSource(opts); err != nil {
+		return err
+	}
 	if opts.Thread != "" {
 		if err := r.joinThread(&header, opts); err != nil {
 			return err

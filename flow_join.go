@@ -105,11 +105,13 @@ func combining[T any](combine func(parts []any) (T, error)) combiner {
 func Join[A, B any](a Wire[A], b Wire[B]) Wire[Pair[A, B]] {
 	site := callSite()
 	readA, readB := a.reader(), b.reader()
-	return join(site, a.b, []graph.Ref{a.input(site), b.input(site)}, func(parts []any) (Pair[A, B], error) {
+	in := []graph.Ref{a.input(site), b.input(site)}
+	combine := deferring(func(parts []any) (Pair[A, B], error) {
 		x, errA := readA(parts[0])
 		y, errB := readB(parts[1])
 		return Pair[A, B]{A: x, B: y}, errors.Join(errA, errB)
 	})
+	return Wire[Pair[A, B]]{b: a.b, ref: a.b.addJunction(site, graph.Join, in, &code{combine: combine})}
 }
 
 // Join3 is [Join] for three wires.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reins/reins/internal/codec"
 	"github.com/reins/reins/internal/graph"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/model"
 )
 
@@ -51,6 +52,7 @@ type stepDef struct {
 	uses    []ModelUse
 	fault   error
 	accepts acceptFunc
+	expand  sibling.Expand // It is set if the step records an abridged result.
 
 	run       func(ctx context.Context, m medium, in any) (any, error)
 	reconcile func(ctx context.Context, in any) (out any, applied bool, err error)

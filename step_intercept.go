@@ -88,9 +88,10 @@ func (f *frame) intercepted() (any, error) {
 
 // input returns the JSON of the work's input, in a run that has a store.
 func (w *work) input() encoded {
-	input, ok := w.in.(encoded)
-	if !ok && w.in != nil { // The value is a shared one, which wires do not encode.
-		input, _ = codec.Encode(&w.in) // A value that is too large is shown as none.
+	in, _ := undeferred(w.in) // A value that is too large is shown as none.
+	input, ok := in.(encoded)
+	if !ok && in != nil { // The value is a shared one, which wires do not encode.
+		input, _ = codec.Encode(&in)
 	}
 	return input
 }
@@ -145,7 +146,7 @@ func (f *frame) standIn(stand *StandIn) (any, error) {
 	case stand.Output != nil:
 		return conform(t, stand.Output)
 	case t == w.def.in:
-		return w.in, nil
+		return undeferred(w.in)
 	default:
 		return zeroOf(t)
 	}

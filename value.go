@@ -10,7 +10,7 @@ import (
 )
 
 // An encoded is the JSON of a value. A value on a wire is a Go value in a run with no
-// store, and otherwise this. Each reader then decodes a copy of its own, exactly as
+// store, and otherwise this or a [deferred]. Each reader then decodes a copy of its own, exactly as
 // after a restart.
 type encoded []byte
 
@@ -43,6 +43,9 @@ func encode[T any](v T) (_ any, err error) {
 func load[T any](v any) (T, error) {
 	if t, ok := v.(T); ok {
 		return t, nil
+	}
+	if d, ok := v.(deferred); ok {
+		return loadDeferred[T](d)
 	}
 	data, _ := v.(encoded)
 	return decode[T](data)

@@ -116,6 +116,9 @@ func answerText[Out any](out Out) (string, error) {
 // repairPrefix starts each request for a repair, which tells it from a user's message.
 const repairPrefix = "Your reply cannot be used: "
 
+// noAnswer takes the place of a reply that was cut off or empty.
+const noAnswer = "(no answer)"
+
 // repairRequest asks the model again after a reply that was no answer.
 func (p answerParser[In, Out]) repairRequest(reply model.Response, problem error, isProse bool) delta {
 	if reply.Stop == model.StopRefusal {

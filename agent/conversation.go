@@ -69,6 +69,7 @@ type conversation struct {
 	gate      *traffic.Gate // It is nil until the model's first call.
 	admission traffic.Call
 
+	continues  string // It is the id of the run whose conversation this one goes on from, if any.
 	key        string // The keys of all calls start with this.
 	lastKey    string
 	calls      int
@@ -278,6 +279,7 @@ func (c *conversation) compose(next delta) modelCall {
 	}
 	if call.After == "" {
 		wanted.setIn(call.New)
+		call.Continues = c.continues
 		if next.prompt != (promptRef{}) {
 			call.Prompt = new(next.prompt)
 		}

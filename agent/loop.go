@@ -68,7 +68,7 @@ func (a *Agent[In, Out]) converse(ctx context.Context, conv *conversation, in In
 	if !a.ShowCredentials {
 		redact.credentials = &credentials{salt: conv.salt}
 		if a.History != "" { // A placeholder must stay the same from turn to turn.
-			redact.credentials.salt = cmp.Or(reins.Internal(sibling.Key{}).TalkOf(ctx).Thread, conv.salt)
+			redact.credentials.salt = cmp.Or(reins.Internal(sibling.Key{}).TalkOf(ctx).Position("").Thread, conv.salt)
 		}
 	}
 	if v := conv.voice; v != nil {

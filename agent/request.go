@@ -11,6 +11,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/chat"
 	"github.com/reins/reins/internal/schema"
+	"github.com/reins/reins/internal/speech"
 	"github.com/reins/reins/model"
 	"github.com/reins/reins/prompt"
 )
@@ -81,7 +82,7 @@ func (a *Agent[In, Out]) firstRequest(ctx context.Context, conv *conversation, i
 			return delta{}, err
 		}
 	}
-	req.Messages, err = a.givenMessages(ctx, in, redact, conv.maxLength()/2)
+	req.Messages, err = a.givenMessages(ctx, conv, in, redact)
 	if err != nil {
 		return delta{}, err
 	}
@@ -113,21 +114,27 @@ func (a *Agent[In, Out]) readThread(ctx context.Context, conv *conversation, red
 	if err != nil {
 		return nil, err
 	}
-	n := narrator{tools: a.Tools, maxResult: a.maxResult(), redactor: redact}
-	p := &past{history: history, narrator: n, summaries: summariser{key: conv.key, narrator: n}}
-	p.summaries.converse = func(key string) *conversation {
-		aside := newConversation(ctx, key, conv.chain[0], conv.own, a.Retry)
-		aside.headers = conv.headers
-		return aside
+	p := conv.newPast(ctx, history, narrator{tools: a.Tools, maxResult: a.maxResult(), redactor: redact})
+	p.summaries.keep = func(summary *chat.Summary) error {
+		return speech.Say(ctx, speech.Summarised, speech.Line{Summary: summary})
 	}
-	return p, p.open(ctx, conv.roomForPast())
+	if err := conv.fit(ctx, p, conv.roomForPast()); err != nil {
+		return nil, err
+	}
+	p.narrate()
+	return p, nil
 }
 
 // givenMessages returns the messages that Continue or Earlier put before the task, less
-// the oldest if they are over limit tokens.
-func (a *Agent[In, Out]) givenMessages(ctx context.Context, in In, redact redactor, limit int64) ([]model.Message, error) {
+// the oldest if they fill half of the window.
+func (a *Agent[In, Out]) givenMessages(ctx context.Context, conv *conversation, in In, redact redactor) ([]model.Message, error) {
+	limit := conv.maxLength() / 2
 	if a.Continue != nil {
-		return loadConversation(ctx, a.Continue(in), limit)
+		conv.continues = a.Continue(in)
+		if messages := conv.replayedContinuation(ctx); messages != nil {
+			return messages, nil
+		}
+		return loadConversation(ctx, conv.continues, limit)
 	}
 	if a.Earlier == nil {
 		return nil, nil

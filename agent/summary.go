@@ -9,6 +9,7 @@ import (
 
 	"github.com/reins/reins/chat"
 	"github.com/reins/reins/internal/plainjson"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/internal/speech"
 	"github.com/reins/reins/model"
 )
@@ -37,6 +38,8 @@ type summariser struct {
 	key string
 	// converse returns a conversation with the step's model.
 	converse func(key string) *conversation
+	// keep records a new summary, for later steps to begin from.
+	keep func(*chat.Summary) error
 	// narrator has the step's redactor, which a summary must not teach anything.
 	narrator narrator
 	// most is the size that the model has been found to take at once, or 0.
@@ -66,7 +69,7 @@ func (s *summariser) shrink(ctx context.Context, h *chat.History, keep, most int
 		h.Turns = slices.DeleteFunc(slices.Clone(h.Turns), func(t chat.Turn) bool {
 			return slices.ContainsFunc(covered.Turns, func(gone chat.Turn) bool { return gone.Run == t.Run })
 		})
-		return true, speech.Say(ctx, speech.Summarised, speech.Line{Summary: next})
+		return true, s.keep(next)
 	}
 }
 
@@ -131,7 +134,7 @@ func (s *summariser) write(ctx context.Context, covered chat.History, most int64
 	// follows from that, so recovery never takes one summary for another.
 	given := new(past)
 	given.setMessages([]model.Message{userMessage(input)})
-	conv := s.converse(s.key + ".summary-" + given.ref.Digest[:12])
+	conv := s.converse(s.key + sibling.SummaryMark + given.ref.Digest[:12])
 	conv.past = given
 	reply, err := conv.send(ctx, delta{request: request})
 	if err != nil {

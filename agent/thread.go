@@ -10,6 +10,7 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/chat"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/model"
 )
 
@@ -60,21 +61,41 @@ type past struct {
 	size     int64
 }
 
-// open summarises the oldest turns until the rest fit in a size, and makes the messages.
-func (p *past) open(ctx context.Context, limit int64) error {
-	for p.plainSize() > limit {
-		// Much is summarised at once, so that the messages then stay the same for many turns,
-		// and the provider can serve them from its cache.
-		shrunk, err := p.summaries.shrink(ctx, &p.history, limit/3, limit)
+// newPast returns a past whose summaries are written by the conversation's model.
+func (c *conversation) newPast(ctx context.Context, history chat.History, n narrator) *past {
+	converse := func(key string) *conversation {
+		aside := newConversation(ctx, key, c.chain[0], c.own, c.retry)
+		aside.headers = c.headers
+		return aside
+	}
+	return &past{history: history, narrator: n, summaries: summariser{key: c.key, narrator: n, converse: converse}}
+}
+
+// fit summarises the oldest turns of a past until the rest fit in a size.
+func (c *conversation) fit(ctx context.Context, p *past, room int64) error {
+	for round := 1; ; round++ {
+		key := fmt.Sprint(c.key, ".", round, sibling.RoomMark)
+		if !c.lacksRoom(ctx, key, p.plainSize() > room) {
+			return nil
+		}
+		// The room is journaled, so that a recovery or a replay summarises the same turns.
+		measure := reins.Func("room", func(context.Context, window) (int64, error) { return room, nil })
+		limit, err := reins.Call(ctx, key, measure, window{Tokens: c.own.Context})
 		if err != nil {
 			return err
 		}
-		if !shrunk {
-			break
+		// Much is summarised at once, so that the messages then stay the same for many turns,
+		// and the provider can serve them from its cache.
+		shrunk, err := p.summaries.shrink(ctx, &p.history, limit/3, limit)
+		if err != nil || !shrunk {
+			return err
 		}
 	}
-	p.narrate()
-	return nil
+}
+
+// A window is the input of the call that journals a room. Its JSON is a stored format.
+type window struct {
+	Tokens int `json:"window,omitempty"` // It is the step's own setting, if it has one.
 }
 
 // shrink summarises some turns after the model has found the request too long. It reports

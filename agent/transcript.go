@@ -29,6 +29,8 @@ type modelCall struct {
 	// Earlier stands for the messages of a thread's earlier turns, which come before all
 	// those here. It holds for this call and the rest.
 	Earlier *earlierRef `json:"earlier,omitempty"`
+	// Continues is set on a first call that begins with the conversation of another run.
+	Continues string `json:"continues,omitempty"`
 	// Params replace those of the request, for this call and the rest.
 	Params *params `json:"params,omitempty"`
 	// Digest commits to the whole request. It also keeps recovery from reusing a

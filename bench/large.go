@@ -201,6 +201,6 @@ func largeChat(ctx context.Context, l *lab) error {
 		stored, took = append(stored, full-empty), append(took, c.cpu.Seconds())
 	}
 	l.note(reading{Name: "200 turns", Unit: "KiB stored", Value: stored[1], Base: stored[0], MostRatio: linear})
-	l.note(reading{Name: "200 turns", Unit: "s of CPU", Value: took[1], Base: took[0]})
+	l.note(reading{Name: "200 turns", Unit: "s of CPU", Value: took[1], Base: took[0], MostRatio: linear})
 	return nil
 }

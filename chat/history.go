@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reins/reins"
+	"github.com/reins/reins/internal/address"
 	"github.com/reins/reins/internal/recent"
 	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/internal/speech"
@@ -31,18 +32,22 @@ type reading struct {
 	Open map[string]int `json:"open,omitempty"`
 }
 
+// readingInput is the input of the call that [Earlier] makes, by which a replay knows that call.
+const readingInput = "the earlier turns of the thread"
+
 // Earlier returns the turns before that of the step that ctx belongs to. It makes a
 // [reins.Call] under key, so after an approval or a restart the step sees them as it did
-// before, less any that have been erased. A run that is in no thread has none.
+// before, less any that have been erased. A run that is in no thread has none, unless
+// it is the fork of a turn.
 func Earlier(ctx context.Context, key string) (History, error) {
 	hooks := reins.Internal(sibling.Key{})
-	thread := hooks.TalkOf(ctx).Thread
-	if thread == "" {
+	at := hooks.TalkOf(ctx).Position(reins.Current(ctx).Run)
+	if at.Thread == "" {
 		return History{}, nil
 	}
-	l := loader{engine: hooks.EngineOf(ctx), thread: thread, run: reins.Current(ctx).Run}
+	l := loader{engine: hooks.EngineOf(ctx), thread: at.Thread, run: at.Run}
 	var fresh *History
-	read := reins.Func("thread", func(ctx context.Context, _ struct{}) (reading, error) {
+	read := reins.Func("thread", func(ctx context.Context, _ string) (reading, error) {
 		h, err := l.load(ctx)
 		if err != nil {
 			return reading{}, err
@@ -50,12 +55,15 @@ func Earlier(ctx context.Context, key string) (History, error) {
 		fresh = &h
 		return readingOf(h), nil
 	})
-	recorded, err := reins.Call(ctx, key, read, struct{}{})
+	recorded, err := reins.Call(ctx, key, read, readingInput)
 	if err != nil {
 		return History{}, err
 	}
 	if fresh != nil {
 		return *fresh, nil
+	}
+	if standIn, isReplay := ctx.Value(standInKey{}).(func(string) History); isReplay {
+		return standIn(address.OfCall(reins.Current(ctx).Address, key)), nil
 	}
 	l.open = recorded.Open
 	return l.load(ctx)

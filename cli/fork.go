@@ -16,7 +16,8 @@ func (a *app) forkCommand() *cobra.Command {
 		Long: `Start a new run from a step of a recorded one. What came before the step takes
 its recorded results. The step and what follows run for real, with today's
 prompts and the run's model or --model. Effects are stubbed unless --effects is
-given. Every request is asked anew, and every live value is fetched again.`,
+given. Every request is asked anew, and every live value is fetched again.
+The fork of a turn sees the turns before that one, and adds nothing to the thread.`,
 		Example: a.examples("fork RUN --from assess-risk --model ollama/llama3", "fork RUN --from draft --effects"),
 		Args:    takes(1, 1),
 	}
@@ -29,7 +30,7 @@ given. Every request is asked anew, and every live value is fetched again.`,
 		case f.Again && !f.Effects:
 			return usagef("--again goes with --effects")
 		}
-		source, err := a.recording(ctx, args[0], false)
+		source, err := a.recording(ctx, args[0])
 		if err != nil {
 			return err
 		}

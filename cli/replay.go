@@ -1,21 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/reins/reins"
-	"github.com/reins/reins/flows/kit"
-	"github.com/reins/reins/internal/durable"
 	"github.com/reins/reins/internal/host"
 	"github.com/reins/reins/internal/words"
-	"github.com/reins/reins/model"
 	"github.com/reins/reins/replay"
 )
 
@@ -28,20 +21,27 @@ steps and the code of model steps run again; models, tools, other steps and
 people give their recorded results. Nothing is performed, sent or stored, and no
 key is needed. It shows the first decision that differs, and then exits with 1.
 
---save writes a run as a fixture with personal data masked, which is a FILE.`,
-		Example: a.examples("replay RUN", "replay RUN --save testdata/refund.json", "replay testdata/*.json --json"),
-		Args:    takes(1, -1),
+A turn is given the earlier turns as it saw them, and --thread replays every turn
+of a thread. --save writes a run or a thread as a fixture with personal data
+masked, which is a FILE.`,
+		Example: a.examples("replay RUN", "replay RUN --save testdata/refund.json", "replay --thread ida --save testdata/chat.json", "replay testdata/*.json --json"),
+		Args:    takes(0, -1),
 	}
-	save := cmd.Flags().String("save", "", "write the run, masked, to this new `file`")
+	save := cmd.Flags().String("save", "", "write the run or the thread, masked, to this new `file`")
+	thread := cmd.Flags().String("thread", "", "replay every turn of the thread with this `name`")
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
 		switch {
 		case a.options.Model != "":
 			return usagef("a replay calls no model; \"%s fork RUN --from STEP --model MODEL\" tries another", a.name)
 		case cmd.Flags().Changed("save") && (*save == "" || len(args) > 1):
-			return usagef("--save takes a file's name, and one run")
+			return usagef("--save takes a file's name, and one run or thread")
+		case (*thread == "") == (len(args) == 0):
+			return usagef("name runs or files, or else a thread with --thread: %s", cmd.UseLine())
+		case *thread != "":
+			return a.replayThread(ctx, *thread, *save)
 		}
 		for _, arg := range args {
-			if err := a.replay(ctx, arg, *save); err != nil {
+			if err := a.replayArg(ctx, arg, *save); err != nil {
 				a.complain(fmt.Errorf("cannot replay %s: %w", arg, err))
 			}
 		}
@@ -60,74 +60,69 @@ type replayed struct {
 	Saved string `json:"saved,omitempty"`
 }
 
-func (a *app) replay(ctx context.Context, arg, save string) error {
-	var res replayed
+// replayArg replays a stored run or a fixture.
+func (a *app) replayArg(ctx context.Context, arg, save string) error {
 	if a.isBundle(ctx, arg) || strings.HasSuffix(arg, ".json") && a.find(ctx, arg) != nil {
-		res.Fixture = arg
+		recordings, err := a.host.LoadFixture(arg)
+		if err != nil {
+			return err
+		}
+		return a.replay(ctx, recordings, arg, save)
 	}
-	recording, err := a.recording(ctx, arg, res.Fixture != "")
+	recording, err := a.recording(ctx, arg)
 	if err != nil {
 		return err
 	}
-	conn, err := a.host.Connect(recording.Flow, host.Request{Purpose: kit.Replay, Settings: recording.Settings, Model: cmp.Or(recording.Model, model.Offline.Name())})
+	return a.replay(ctx, []host.Recorded{recording}, "", save)
+}
+
+func (a *app) replayThread(ctx context.Context, name, save string) error {
+	recordings, err := a.host.ReadThreadRecordings(ctx, name)
 	if err != nil {
 		return err
 	}
-	prompts, err := a.host.Prompts(conn)
-	if err != nil {
-		return err
+	return a.replay(ctx, recordings, "", save)
+}
+
+// replay prints a result for each of some recordings, which are one run or the turns of a thread.
+func (a *app) replay(ctx context.Context, recordings []host.Recorded, fixture, save string) error {
+	results, same := make([]replayed, len(recordings)), true
+	for i, r := range recordings {
+		report, err := a.host.Replay(ctx, r)
+		if err != nil {
+			return err
+		}
+		results[i] = replayed{Run: r.Run, Flow: r.Flow, Fixture: fixture, Same: report.Difference == nil, Report: report}
+		same = same && results[i].Same
 	}
-	ctx = prompts.Context(ctx)
-	res.Report, err = recording.Replay(ctx, conn.Versions()...)
-	if err != nil {
-		return err
-	}
-	res.Run, res.Flow, res.Same = recording.Run, recording.Flow, res.Difference == nil
-	if !res.Same {
+	if !same {
 		a.raise(exitFailed)
 	}
-	if save != "" {
-		if !res.Same {
-			a.sayf("%s is not written: only a run that replays clean can be a fixture", save)
-		} else if err := saveFixture(ctx, recording.Recording, conn.Versions(), save); err != nil {
-			return err
-		} else {
-			res.Saved = save
-		}
+	if save != "" && !same {
+		a.sayf("%s is not written: only a run that replays clean can be a fixture", save)
 	}
-	if a.json {
-		a.printJSON(res)
-	} else {
-		a.printBlock(res.describe())
+	if save != "" && same {
+		if err := a.host.SaveFixture(ctx, recordings, save); err != nil {
+			return err
+		}
+		results[len(results)-1].Saved = save
+	}
+	for _, res := range results {
+		if a.json {
+			a.printJSON(res)
+		} else {
+			a.printBlock(res.describe())
+		}
 	}
 	return nil
 }
 
-// recording returns a fixture or a stored run.
-func (a *app) recording(ctx context.Context, arg string, isFixture bool) (host.Recorded, error) {
-	if isFixture {
-		return a.host.LoadFixture(arg)
-	}
-	if err := a.find(ctx, arg); err != nil {
+// recording returns a stored run.
+func (a *app) recording(ctx context.Context, run string) (host.Recorded, error) {
+	if err := a.find(ctx, run); err != nil {
 		return host.Recorded{}, err
 	}
-	return a.host.ReadRecording(ctx, arg)
-}
-
-func saveFixture(ctx context.Context, recording *replay.Recording, flows []reins.AnyFlow, path string) error {
-	masked, err := recording.Masked(ctx, flows...)
-	if err != nil {
-		return err
-	}
-	text, err := masked.Fixture()
-	if err != nil {
-		return err
-	}
-	err = durable.CreateFile(path, text)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists; remove it, or choose another name", path)
-	}
-	return err
+	return a.host.ReadRecording(ctx, run)
 }
 
 func (r replayed) describe() string {

@@ -23,6 +23,7 @@ type call struct {
 	entry   int  // It is the entry at which the call began.
 	started bool // The entry has the call's input. A budget refuses a call before it starts.
 	earlier bool // It belongs to an attempt of its caller that failed.
+	ended   int  // It is the entry of its result.
 	output  json.RawMessage
 	err     *reins.Error
 }
@@ -45,7 +46,7 @@ func (cs calls) note(entry int, e reins.Event) {
 			c = &call{entry: entry}
 			cs[e.Address] = c
 		}
-		c.output, c.err, c.earlier = runview.Value(e), e.Err, false
+		c.ended, c.output, c.err, c.earlier = entry, runview.Value(e), e.Err, false
 	case reins.Retrying:
 		cs.supersede(e.Address)
 	default:
@@ -68,7 +69,13 @@ type attempt struct {
 	seen    map[string]bool // It says, by address, whether the call's own code ran.
 	first   *Difference
 	firstAt int
+	// summaries has the recorded address that each of today's summaries stands for.
+	summaries map[string]string
+	sawErased bool // A reading of the thread lacks turns that have been erased.
 }
+
+// unrecorded is where a call that the recording lacks comes in the order of differences.
+const unrecorded = math.MaxInt
 
 func (a *attempt) intercept(_ context.Context, in reins.Invocation) (*reins.StandIn, error) {
 	if !in.Call {
@@ -76,14 +83,14 @@ func (a *attempt) intercept(_ context.Context, in reins.Invocation) (*reins.Stan
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	key, kind, message := in.Address, Call, "the call would have other arguments"
+	key, kind, message := a.recordedAddress(in.Address), Call, "the call would have other arguments"
 	if in.Approval {
 		key, kind, message = key+approvalKey, Request, "the approval would have other evidence"
 	}
 	c := a.recorded[key]
 	if c == nil {
 		d := &Difference{Kind: kind, Address: in.Address, Message: "the recording has no such " + string(kind), Today: in.Input}
-		a.found(math.MaxInt, d)
+		a.found(unrecorded, asHistory(d))
 		return nil, reins.Permanent(errors.New(d.Message))
 	}
 	// A call that differs still gets its recorded result, so that what its
@@ -91,7 +98,7 @@ func (a *attempt) intercept(_ context.Context, in reins.Invocation) (*reins.Stan
 	if c.started && in.ModelCall {
 		a.found(c.entry, a.comparePrompt(c.entry, in))
 	} else if c.started {
-		a.found(c.entry, a.differs(c.entry, kind, in.Address, message, in.Input))
+		a.found(c.entry, asHistory(a.differs(c.entry, kind, in.Address, message, in.Input)))
 	}
 	// An agent within the step runs again, unless it failed: its retries would pause.
 	a.seen[key] = c.started && in.UsesModel && !in.Effect && c.err == nil
@@ -110,8 +117,13 @@ func (a *attempt) intercept(_ context.Context, in reins.Invocation) (*reins.Stan
 // model's settings, which a replay does not read.
 func (a *attempt) comparePrompt(entry int, in reins.Invocation) *Difference {
 	message := "the prompt has changed"
+	var recorded struct{ Continues string } // The first release did not record that run.
+	_ = json.Unmarshal(a.Entries[entry].Value, &recorded)
 	bare := func(data json.RawMessage) json.RawMessage {
 		request, _ := decode(data).(map[string]any)
+		if recorded.Continues == "" {
+			delete(request, "continues")
+		}
 		if file, _ := request["prompt"].(map[string]any); file["name"] != nil {
 			message = fmt.Sprintf("the prompt has changed (%s)", file["name"])
 		}
@@ -139,7 +151,14 @@ func (a *attempt) comparePrompt(entry int, in reins.Invocation) *Difference {
 		a.Entries[entry].Value = is
 		return nil
 	}
-	return compare(Prompt, in.Address, message, was, is)
+	d := compare(Prompt, in.Address, message, was, is)
+	if d != nil && (strings.HasPrefix(d.Path, "earlier") || d.Path == "continues") {
+		d.Kind, d.Message = History, "the model would be sent other earlier turns, or another summary of them"
+		if a.sawErased {
+			d.Message = "the model would be sent other earlier turns, since some have been erased"
+		}
+	}
+	return d
 }
 
 func (a *attempt) found(entry int, d *Difference) {
@@ -158,7 +177,7 @@ func (a *attempt) difference() *Difference {
 		_, made := a.seen[at]
 		expected := c.output != nil && !c.earlier && (caller == address.Step(at) || a.seen[caller])
 		if expected && !made {
-			a.found(c.entry, &Difference{Kind: Call, Address: at, Message: "the call is no longer made", Recorded: a.Entries[c.entry].Value})
+			a.found(c.entry, asHistory(&Difference{Kind: Call, Address: at, Message: "the call is no longer made", Recorded: a.Entries[c.entry].Value}))
 		}
 	}
 	return a.first

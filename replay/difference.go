@@ -19,6 +19,7 @@ type Kind string
 const (
 	Arm     Kind = "arm"     // A switch takes another arm.
 	Prompt  Kind = "prompt"  // A model would be asked something else.
+	History Kind = "history" // A model would be sent other earlier turns, or another summary of them.
 	Call    Kind = "call"    // A tool or other call is new, missing or has other arguments.
 	Request Kind = "request" // A person would be shown other evidence.
 	Wait    Kind = "wait"    // A wait would be for an event with another key.

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reins/reins"
+	"github.com/reins/reins/internal/speech"
 	"github.com/reins/reins/pii"
 )
 
@@ -28,8 +30,8 @@ type disguise struct {
 	literal, token, path *regexp.Regexp
 }
 
-// newDisguise returns a disguise that knows the values in a run's entries.
-func newDisguise(entries []Entry) *disguise {
+// newDisguise returns a disguise that knows the values in some runs, and in the turns that they saw.
+func newDisguise(runs []*Recording, past *Past) *disguise {
 	d := &disguise{
 		credentials: fakeCredentials{}, inventor: inventor{words: map[string]string{}},
 		masker: pii.Detector{}.Masker(nil), invented: map[string]string{}, exact: map[string]string{},
@@ -37,10 +39,14 @@ func newDisguise(entries []Entry) *disguise {
 		token:   regexp.MustCompile(`\[[A-Z_]+_\d+\]`),
 		path:    regexp.MustCompile(`(^|[\s"'(=])((?:/[^\s/"':,)]+){2,}|[A-Za-z]:\\[^\s"',)]+)`),
 	}
-	for _, e := range entries {
-		if e.Kind != shapeKind {
-			d.learn("", decode(e.Detail))
-			d.learn("", decode(e.Value))
+	d.learn("", decode(encode(past)))
+	for _, r := range runs {
+		for _, e := range r.Entries {
+			isPiece := e.Kind == reins.Said && e.Name == speech.Piece // It may end within a value.
+			if e.Kind != shapeKind && !isPiece {
+				d.learn("", decode(e.Detail))
+				d.learn("", decode(e.Value))
+			}
 		}
 	}
 	d.replacer = d.credentials.replacer()
@@ -70,7 +76,7 @@ func (d *disguise) learn(key string, v any) {
 		}
 		d.credentials.learn(key, v)
 		switch kind, known := pii.TypeOfField(key); {
-		case v == "" || isTime(v):
+		case v == "" || isTime(v) || d.exact[v] == v:
 		case key == "original" && isBase64(v): // A whole email with its files cannot be masked.
 			d.exact[v] = base64.StdEncoding.EncodeToString([]byte("left out"))
 		case known && !d.token.MatchString(v):
@@ -93,6 +99,14 @@ func (d *disguise) learnRecord(key string, record map[string]any) {
 	}
 	if kind := pii.Type(text("type")); d.token.MatchString(text("token")) && kind != pii.Literal { // The record is a pii.Entry.
 		d.masker.Know(kind, text("value"))
+	}
+	for _, token := range slices.Sorted(maps.Keys(record)) {
+		if text(token) != "" && d.token.FindString(token) == token { // The record has what a turn's mask has hidden.
+			d.masker.Recall(token, text(token))
+		}
+	}
+	if _, isFile := record["media_type"]; isFile && isBase64(text("data")) { // Parts of it would be taken for paths.
+		d.exact[text("data")] = text("data")
 	}
 	accounts := []string{text("author")}
 	if _, decision := record["authenticated"]; decision {

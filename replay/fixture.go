@@ -13,15 +13,47 @@ import (
 // values stand for the personal data that package pii finds, and for local paths
 // and the addresses of services. The run must replay clean, before and after.
 func (r *Recording) Masked(ctx context.Context, flows ...reins.AnyFlow) (*Recording, error) {
+	masked, err := Thread{r}.Masked(ctx, flows...)
+	if err != nil {
+		return nil, err
+	}
+	return masked[0], nil
+}
+
+// Masked is [Recording.Masked] for every turn. A value has the same stand-in in all of them.
+func (t Thread) Masked(ctx context.Context, flows ...reins.AnyFlow) (Thread, error) {
+	past, err := t.past()
+	if err != nil {
+		return nil, err
+	}
+	d := newDisguise(t, past)
+	past, err = past.masked(d)
+	if err != nil {
+		return nil, err
+	}
+	masked := make(Thread, len(t))
+	for i, r := range t {
+		masked[i], err = r.masked(ctx, d, past, flows)
+		if err != nil && len(t) > 1 {
+			err = fmt.Errorf("the turn %s: %w", r.Run, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return masked, nil
+}
+
+func (r *Recording) masked(ctx context.Context, d *disguise, past *Past, flows []reins.AnyFlow) (*Recording, error) {
 	if report, err := r.Replay(ctx, flows...); err != nil {
 		return nil, err
 	} else if report.Difference != nil {
 		return nil, fmt.Errorf("only a run that replays clean can be a fixture: %w", report.Difference)
 	}
-	masked, d := *r, newDisguise(r.Entries)
-	masked.Entries = slices.DeleteFunc(slices.Clone(r.Entries), func(e Entry) bool {
-		return e.Kind == reins.Emitted || e.Kind == reins.Published || e.Kind == reins.CalledOutside // A replay has no use for them.
-	})
+	masked := *r
+	masked.Past = past
+	unused := []reins.EventKind{reins.Emitted, reins.Said, reins.Published, reins.CalledOutside} // A replay has no use for them.
+	masked.Entries = slices.DeleteFunc(slices.Clone(r.Entries), func(e Entry) bool { return slices.Contains(unused, e.Kind) })
 	for i := range masked.Entries {
 		if e := &masked.Entries[i]; e.Kind != shapeKind {
 			e.Detail, e.Value = d.json(needed(e.Detail)), d.json(e.Value)
@@ -46,7 +78,7 @@ func (r *Recording) Masked(ctx context.Context, flows ...reins.AnyFlow) (*Record
 func needed(detail json.RawMessage) json.RawMessage {
 	all, _ := decode(detail).(map[string]any)
 	kept := map[string]any{}
-	for _, key := range []string{"error", "request", "decision", "negative", "mark", "writes", "until", "key", "message", "stored", "child", "next", "version", "migration"} {
+	for _, key := range []string{"error", "request", "decision", "negative", "mark", "writes", "until", "key", "message", "stored", "child", "next", "version", "migration", "tenant", "talk"} {
 		if v, ok := all[key]; ok {
 			kept[key] = v
 		}

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/internal/runview"
 	"github.com/reins/reins/internal/sibling"
+	"github.com/reins/reins/journal"
 )
 
 // A Fork is what a new run takes from a recorded one. Start the run on the
@@ -30,6 +32,11 @@ type Fork struct {
 	waits map[string]pastWait // They are keyed by address.
 
 	source string
+	tenant string
+	// sees is the turn whose history the fork reads. readings has how that turn found the
+	// history, by the address of the call that read it.
+	sees     sibling.Position
+	readings map[string]json.RawMessage
 	// unsound names the oldest earlier effect that may not be in place, and is nil if there is none.
 	unsound error
 }
@@ -51,6 +58,11 @@ type pastWait struct {
 // What had ended before that began comes before it.
 func (r *Recording) Fork(ctx context.Context, from string, flows ...reins.AnyFlow) (*Fork, error) {
 	f := &Fork{source: r.Run, before: map[string]past{}, after: map[string]past{}, touched: map[string]bool{}, waits: map[string]pastWait{}}
+	start := r.start()
+	f.tenant, f.sees, f.readings = start.Tenant, start.Talk.Position(r.Run), map[string]json.RawMessage{}
+	for _, i := range r.readings() {
+		f.readings[r.Entries[i].Address] = r.Entries[i].Value
+	}
 	var choices []string
 	reached, listed := false, map[string]bool{}
 	err := r.retrace(ctx, flows, nil, func(m *moment) error {
@@ -155,12 +167,19 @@ func (f *Fork) note(m *moment, reached bool) {
 // A wait that ended before the fork's step ends as it did. Without effects so does any
 // later wait, and the run takes no real event, starts no child, and ends where it would
 // renew itself.
+//
+// The run belongs to the recorded run's tenant. The fork of a turn sees the turns before
+// that one, and is in no thread itself. It sees them as that turn did or, with effects, as they
+// stand now, so that it knows of all that they have done.
 func (f *Fork) Context(ctx context.Context, effects bool) context.Context {
+	if _, bounded := journal.TenantOf(ctx); !bounded { // A caller that acts for one tenant must not leave it.
+		ctx = reins.WithTenant(ctx, f.tenant)
+	}
 	withInterceptor := reins.WithInterceptor
 	if !effects {
 		withInterceptor = reins.Internal(sibling.Key{}).WithIsolatedInterceptor
 	}
-	ctx = sibling.WithTrial(ctx, sibling.Trial{EndsAtRenewal: !effects, Deliver: func(w sibling.Wait) *sibling.Delivery {
+	ctx = sibling.WithTrial(ctx, sibling.Trial{EndsAtRenewal: !effects, Sees: f.sees, Deliver: func(w sibling.Wait) *sibling.Delivery {
 		p := f.waits[w.Address]
 		if w.Inherited || p.key != w.Key || effects && !p.earlier {
 			return nil
@@ -170,6 +189,9 @@ func (f *Fork) Context(ctx context.Context, effects bool) context.Context {
 	return withInterceptor(ctx, func(_ context.Context, in reins.Invocation) (*reins.StandIn, error) {
 		if in.Inherited && effects { // A child or a successor is new work, whose addresses are not the recording's.
 			return nil, nil
+		}
+		if reading := f.readings[in.Address]; reading != nil && !effects {
+			return &reins.StandIn{Output: reading}, nil
 		}
 		step := address.Step(in.Address)
 		if f.unsound != nil && effects && in.Effect && !in.Undo {

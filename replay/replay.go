@@ -10,8 +10,10 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/agent"
+	"github.com/reins/reins/chat"
 	"github.com/reins/reins/internal/address"
 	"github.com/reins/reins/internal/runview"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/model"
 )
 
@@ -22,7 +24,7 @@ type Report struct {
 	// Checked counts the steps and switches that ran again.
 	Checked int `json:"checked"`
 	// Unchecked lists the model steps that gave their recorded result, because they
-	// rest on what the recording lacks: another run, or a call that it does not hold.
+	// rest on a call that the recording does not hold.
 	Unchecked []string `json:"unchecked,omitempty"`
 }
 
@@ -40,22 +42,28 @@ type player struct {
 	settling bool
 
 	report     Report
-	given      map[int]reins.Invocation // It has what each step was given in the recording, by entry.
-	lastWord   map[string]int           // It has, by step, the entry of its last suspension or end.
-	retriedAt  int                      // It is the entry of the run's last retry, or 0.
-	migratedAt int                      // It is the entry of the run's last migration, or 0.
-	calls      map[string]calls         // They are keyed by step.
+	given      *givens
+	lastWord   map[string]int   // It has, by step, the entry of its last suspension or end.
+	retriedAt  int              // It is the entry of the run's last retry, or 0.
+	migratedAt int              // It is the entry of the run's last migration, or 0.
+	calls      map[string]calls // They are keyed by step.
 	origin     *Difference
+	attempt    *attempt    // It is that of the step which is running again.
 	untracked  atomic.Bool // A step has called its model with no journaled call.
 }
 
 func (p *player) play(ctx context.Context, flows []reins.AnyFlow) (Report, error) {
-	p.given, p.lastWord, p.calls = map[int]reins.Invocation{}, map[string]int{}, map[string]calls{}
+	p.given, p.lastWord, p.calls = newGivens(func(visit func(*moment) error) error { return p.retrace(ctx, flows, nil, visit) }), map[string]int{}, map[string]calls{}
+	if err := p.checkViews(); err != nil {
+		return Report{}, err
+	}
+	ctx = sibling.WithTrial(ctx, sibling.Trial{Recorded: func(at string) []json.RawMessage { return p.attempt.inputsUnder(at) }})
+	ctx = chat.Internal(sibling.Key{}).WithStandIn(ctx, func(at string) chat.History { return p.attempt.historyAt(at) })
 	// A journal has no step's input, so a pass that runs nothing works them out.
 	err := p.retrace(ctx, flows, nil, func(m *moment) error {
 		switch m.Event.Kind {
 		case reins.StepStarted:
-			p.given[m.Entry] = m.Given
+			p.given.add(m)
 		case reins.Suspended, reins.StepFinished, reins.StepFailed:
 			p.lastWord[m.Event.Address] = m.Entry
 		case reins.RunRetried:
@@ -81,7 +89,7 @@ func (p *player) play(ctx context.Context, flows []reins.AnyFlow) (Report, error
 	case err == nil:
 	case errors.Is(err, reins.ErrTypeChanged):
 		d = &Difference{Kind: Type, Address: cause.Address, Message: withoutAdvice(cause.Message)}
-	case errors.Is(err, reins.ErrFlowChanged) && len(p.given) == 0:
+	case errors.Is(err, reins.ErrFlowChanged) && len(p.given.byEntry) == 0:
 		d = &Difference{Kind: Shape, Address: cause.Address, Message: withoutAdvice(cause.Message)}
 	case errors.Is(err, reins.ErrFlowChanged):
 		d = &Difference{Kind: Route, Address: cause.Address, Message: withoutAdvice(cause.Message), Origin: p.origin}
@@ -115,7 +123,7 @@ func (p *player) visit(m *moment) error {
 	switch e.Kind {
 	case reins.StepStarted:
 		const other = "the effect would be given something else"
-		if was := p.given[m.Entry]; p.Entries[m.Entry].Value != nil { // Only the code of the time could work it out.
+		if was := p.given.before(m); p.Entries[m.Entry].Value != nil { // Only the code of the time could work it out.
 			d = cmp.Or(p.differs(m.Entry, Effect, e.Address, other, in.Input), compareGiven(Effect, other, was, in))
 		} else if in.Effect {
 			d = compareGiven(Effect, other, was, in)
@@ -137,6 +145,8 @@ func (p *player) visit(m *moment) error {
 		d = compare(Arm, e.Address, "the switch takes another arm", ending(e), ending(m.Redo(nil)))
 	case reins.StepFinished, reins.StepFailed, reins.Suspended:
 		d = p.redo(m)
+	case reins.Stopped:
+		d = p.redoStopped(m)
 	default:
 	}
 	if d != nil {
@@ -196,21 +206,22 @@ func (p *player) redo(m *moment) *Difference {
 		p.report.Unchecked = append(p.report.Unchecked, e.Address)
 		return nil
 	}
-	p.untracked.Store(false)
-	attempt := &attempt{player: p, recorded: recorded, seen: map[string]bool{}}
-	today := m.Redo(attempt.intercept)
-	lostThread := today.Err != nil && today.Err.Code == agent.ErrNoConversation
-	if p.untracked.Load() || lostThread {
-		p.report.Unchecked = append(p.report.Unchecked, e.Address)
+	today, checked := p.runAgain(m, recorded)
+	if !checked {
 		return nil
 	}
-	p.report.Checked++
-	d := cmp.Or(attempt.difference(), compare(Result, e.Address, "the step ends in another way", ending(e), ending(today)))
+	if lacksConversation(e) && lacksConversation(today) { // The reason was another run's state, which is not recorded.
+		today = e
+	}
+	d := cmp.Or(p.attempt.difference(), compare(Result, e.Address, "the step ends in another way", ending(e), ending(today)))
 	if d != nil || e.Kind != reins.StepFinished {
 		return d
 	}
 	// Another result is no decision yet. The run goes on with it, to see what it changes.
 	m.Use(today)
+	if sibling.IsAbridged(runview.Value(today)) != sibling.IsAbridged(runview.Value(e)) && !p.settling {
+		return nil // The first release recorded the whole. Whatever is given the value still compares it.
+	}
 	if p.settling {
 		p.Entries[m.Entry].Detail = writesOf(today)
 		e = today
@@ -220,11 +231,42 @@ func (p *player) redo(m *moment) *Difference {
 	return nil
 }
 
+// runAgain runs a step's code against its recorded calls, and reports whether that has checked it.
+func (p *player) runAgain(m *moment, recorded calls) (_ reins.Event, checked bool) {
+	p.untracked.Store(false)
+	p.attempt = &attempt{player: p, recorded: recorded, seen: map[string]bool{}, summaries: map[string]string{}}
+	today := m.Redo(p.attempt.intercept)
+	if p.untracked.Load() {
+		p.report.Unchecked = append(p.report.Unchecked, m.Event.Address)
+		return today, false
+	}
+	p.report.Checked++
+	return today, true
+}
+
+// redoStopped checks the calls that a model step of a turn had begun when it was stopped, as by
+// a newer message. What it does after those is no difference.
+func (p *player) redoStopped(m *moment) *Difference {
+	recorded := p.calls[m.Event.Address]
+	delete(p.calls, m.Event.Address)
+	if len(recorded) == 0 || !runsAgain(m.Given) || p.start().Talk.Thread == "" {
+		return nil
+	}
+	_, checked := p.runAgain(m, recorded)
+	if !checked || p.attempt.firstAt == unrecorded {
+		return nil
+	}
+	return p.attempt.first
+}
+
+func lacksConversation(e reins.Event) bool {
+	return e.Err != nil && e.Err.Code == agent.ErrNoConversation
+}
+
 // stoodIn reports whether a model step with no recorded call was stood in
 // for, as the earlier steps of a fork are.
 func (p *player) stoodIn(e reins.Event) bool {
-	var start reins.Detail
-	return e.Kind == reins.StepFinished && p.model() != model.Offline && json.Unmarshal(p.Entries[0].Detail, &start) == nil && start.Intercepted
+	return e.Kind == reins.StepFinished && p.model() != model.Offline && p.start().Intercepted
 }
 
 // ending says in a few words how a switch or step ended.

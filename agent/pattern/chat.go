@@ -13,8 +13,10 @@ func GroupChat(w reins.Wire[Conversation], name string, rounds int, choose reins
 		done = reins.Then(choice.Case("finished", func(p spoken) bool { return p.B == Done }), fallible("end-chat", func(p spoken) (Conversation, error) {
 			return p.A.withTurns(), requireText(p.A.Last(), "the last turn")
 		}))
-		c = reins.Then(choice.Default("open"), fallible("give-turn", func(p spoken) (Conversation, error) { return p.A.giveTurn(p.B, members) }))
-		again = reins.Then(reins.Join(c, takeTurn(c, name, team)), pure("add-turn", func(p spoken) Conversation { return p.A.withTurns(Turn{Speaker: p.A.Next, Text: p.B}) }))
+		c = reins.Then(choice.Default("open"), goingOn("give-turn", firstOf, func(p spoken) (Conversation, error) { return p.A.giveTurn(p.B, members) }))
+		again = reins.Then(reins.Join(c, takeTurn(c, name, team)), goingOn("add-turn", firstOf, func(p spoken) (Conversation, error) {
+			return p.A.withTurns(Turn{Speaker: p.A.Next, Text: p.B}), nil
+		}))
 		return again, done
 	})
 }

@@ -9,8 +9,8 @@ func Sequential(w reins.Wire[Conversation], name string, team ...Speaker) reins.
 	}
 	for _, member := range team {
 		step := prefixed(name, member)
-		w = reins.Then(reins.Join(w, reins.Then(w, step)), pure(step.Name()+"-turn", func(p reins.Pair[Conversation, string]) Conversation {
-			return p.A.withTurns(Turn{Speaker: member.Name(), Text: p.B})
+		w = reins.Then(reins.Join(w, reins.Then(w, step)), goingOn(step.Name()+"-turn", firstOf, func(p reins.Pair[Conversation, string]) (Conversation, error) {
+			return p.A.withTurns(Turn{Speaker: member.Name(), Text: p.B}), nil
 		}))
 	}
 	return w

@@ -15,7 +15,7 @@ func Handoff(w reins.Wire[Conversation], name string, turns int, team ...reins.S
 	members := names(team)
 	first := reins.Then(w, fallible(name+"-start", func(c Conversation) (Conversation, error) { return c.giveTurn(members[0], members) }))
 	return reins.Loop(first, name, turns, func(c reins.Wire[Conversation]) (again, done reins.Wire[Conversation]) {
-		c = reins.Then(reins.Join(c, takeTurn(c, name, team)), fallible("add-turn", func(p reins.Pair[Conversation, Reply]) (Conversation, error) {
+		c = reins.Then(reins.Join(c, takeTurn(c, name, team)), goingOn("add-turn", firstOf, func(p reins.Pair[Conversation, Reply]) (Conversation, error) {
 			c := p.A.withTurns(Turn{Speaker: p.A.Next, Text: p.B.Text})
 			if p.B.To == Done {
 				return c, requireText(p.B.Text, "the answer of "+p.A.Next)

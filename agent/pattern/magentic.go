@@ -61,12 +61,13 @@ func followPlan(l reins.Wire[Ledger], name string, bounds Bounds, manager Manage
 		stalling := state.Case("stalled", func(e entry) bool { return e.A.withProgress(e.B, Working).stalls() >= bounds.Stalls })
 		open := state.Default("open")
 
-		c := reins.Then(open, fallible("give-turn", func(e entry) (Conversation, error) {
+		c := reins.Then(open, goingOn("give-turn", func(e entry) Conversation { return e.A.Conversation }, func(e entry) (Conversation, error) {
 			c, err := e.A.Conversation.giveTurn(e.B.Next, members)
 			c.Instruction = e.B.Instruction
 			return c, err
 		}))
-		again = reins.Then(reins.Join(open, takeTurn(c, name, team)), pure("add-turn", func(p reins.Pair[entry, string]) Ledger {
+		before := func(p reins.Pair[entry, string]) Ledger { return p.A.A }
+		again = reins.Then(reins.Join(open, takeTurn(c, name, team)), ledgerGoingOn("add-turn", before, func(p reins.Pair[entry, string]) Ledger {
 			l := p.A.A.withProgress(p.A.B, Working)
 			l.Conversation = l.Conversation.withTurns(Turn{Speaker: p.A.B.Next, Text: p.B})
 			return l

@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/flows/kit"
 	"github.com/reins/reins/internal/clip"
-	"github.com/reins/reins/internal/settings"
 	"github.com/reins/reins/replay"
 )
 
@@ -29,48 +26,6 @@ const (
 
 // ForkMark is in the id of every fork.
 const ForkMark = "fork-of-"
-
-// A Recorded is a stored run or a fixture, with the settings to try it under.
-type Recorded struct {
-	*replay.Recording
-	Settings *settings.File
-	info     *reins.Info // It is nil for a fixture.
-}
-
-// LoadFixture reads a recording from a file.
-func (h *Host) LoadFixture(path string) (Recorded, error) {
-	recording, err := replay.Load(path)
-	if err != nil {
-		return Recorded{}, err
-	}
-	s, err := h.Settings.Own()
-	return Recorded{Recording: recording, Settings: s}, err
-}
-
-// ReadRecording reads one from the open home, and offers the run's flow as it is today.
-// The settings are today's text of the run's own file, unless --config names another.
-func (h *Host) ReadRecording(ctx context.Context, run string) (r Recorded, err error) {
-	r.Recording, err = replay.Read(ctx, h.home.Engine, run)
-	if err == nil {
-		r.info, err = h.home.Get(ctx, run)
-	}
-	if err == nil {
-		err = h.Flows.offerFlowOf(r.info)
-	}
-	if err != nil {
-		return r, err
-	}
-	path := r.info.Bindings[kit.SettingsBinding]
-	if h.options.Config != "" || path == "" {
-		r.Settings, err = h.Settings.Own()
-		return r, err
-	}
-	r.Settings, err = h.Settings.Read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("its settings file %s is gone; name another with --config", path)
-	}
-	return r, err
-}
 
 // ForkOptions say how a run is forked.
 type ForkOptions struct {
@@ -141,11 +96,27 @@ func (l *Launcher) claimWork(ctx context.Context, o *reins.RunOptions, source *r
 	case !source.Status.Ended():
 		return wouldRepeat("run %s is %s, and may yet perform its effects unless it is cancelled", source.Run, source.Status)
 	}
+	if err := l.host.checkLastTurn(ctx, source); err != nil {
+		return err
+	}
 	other, newest, err := l.host.findHolder(ctx, l.Connection, o.Unique, source.Input, source.Run)
 	if other != nil {
 		return wouldRepeat("run %s (%s) has taken on this work", other.Run, kit.State(other))
 	}
 	o.Beside = newest
+	return err
+}
+
+// checkLastTurn fails if a run is a turn whose thread has gone on. The later turns were told
+// how it ended, and its fork would not see what they have done.
+func (h *Host) checkLastTurn(ctx context.Context, source *reins.Info) error {
+	if source.Thread == "" {
+		return nil
+	}
+	thread, err := h.home.Engine.Thread(ctx, source.Thread)
+	if err == nil && thread.Latest != source.Run {
+		return wouldRepeat("the thread of run %s has gone on, and a later turn may have done its work", source.Run)
+	}
 	return err
 }
 

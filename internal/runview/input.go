@@ -12,6 +12,7 @@ import (
 	"github.com/reins/reins/internal/address"
 	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/internal/machine"
+	"github.com/reins/reins/internal/sibling"
 )
 
 // unknown is a value that has arrived, and that only the flow's code could work out.
@@ -135,6 +136,8 @@ func (r *replay) perform(t *machine.Task, at string) {
 	e := r.events[index-1]
 	port := slices.Index(t.Node.Ports, Arm(e))
 	switch {
+	case e.Kind == reins.StepFinished && sibling.IsAbridged(r.value(e)):
+		r.machine.Finish(t, machine.Result{Value: unknown})
 	case e.Kind == reins.StepFinished:
 		r.machine.Finish(t, machine.Result{Value: r.value(e)})
 	case e.Kind == reins.StepFailed && t.Node.Catches():

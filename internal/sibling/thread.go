@@ -16,7 +16,29 @@ type Talk struct {
 	Listens bool `json:"listens,omitempty"`
 	// Stream says that all its agents record their text as it arrives.
 	Stream bool `json:"stream,omitempty"`
+	// Sees is set for a fork of a turn, which reads that turn's history and is in no thread.
+	Sees Position `json:"sees,omitzero"`
 }
+
+// A Position is that of a turn: the ids of its thread and of its run.
+type Position struct {
+	Thread string `json:"thread"`
+	Run    string `json:"run"`
+}
+
+// Position returns the place before which a run's history lies. It has no Thread if there is none.
+func (t Talk) Position(run string) Position {
+	if t.Thread == "" {
+		return t.Sees
+	}
+	return Position{Thread: t.Thread, Run: run}
+}
+
+// These are in the keys of the calls that shorten a conversation, by which a replay knows them.
+const (
+	RoomMark    = ".room"     // It ends the key of the call that says how much room the turns have.
+	SummaryMark = ".summary-" // It is in the key of a model call, before a digest of the input.
+)
 
 // A TurnRow is the index row of a turn in a thread's history.
 type TurnRow struct {

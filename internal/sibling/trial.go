@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A Trial is what a fork or an evaluation stands in for beyond steps, which an interceptor
+// A Trial is what a fork, a replay or an evaluation stands in for beyond steps, which an interceptor
 // covers. The zero value changes nothing.
 type Trial struct {
 	// Deliver returns what a wait gets in place of the real mailbox, or nil. It may be asked
@@ -15,6 +15,11 @@ type Trial struct {
 	// EndsAtRenewal has a run that is no child end as done where it would renew itself. Its
 	// output is then the next run's input.
 	EndsAtRenewal bool
+	// Sees is the turn whose history a new run reads, in place of joining a thread.
+	Sees Position
+	// Recorded is set only in a replay. It returns the inputs of the recorded calls that have
+	// an address, or a key that goes on from it after a dot, in the order that they began.
+	Recorded func(address string) []json.RawMessage
 }
 
 // A Wait is a wait for an event that is opening.

@@ -2,6 +2,7 @@
 package replaytest
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -10,7 +11,8 @@ import (
 )
 
 // Check replays the fixtures that match a pattern, such as "testdata/*.json",
-// and fails the test for each that differs, or if there is none.
+// and fails the test for each that differs, or if there is none. A fixture may have one
+// run, or the turns of a thread.
 func Check(t testing.TB, pattern string, flows ...reins.AnyFlow) {
 	t.Helper()
 	paths, err := filepath.Glob(pattern)
@@ -18,13 +20,21 @@ func Check(t testing.TB, pattern string, flows ...reins.AnyFlow) {
 		t.Errorf("no fixture matches %s", pattern)
 	}
 	for _, path := range paths {
-		recording, err := replay.Load(path)
+		turns, err := replay.LoadThread(path)
 		if err != nil {
 			t.Errorf("%v", err)
-		} else if report, err := recording.Replay(t.Context(), flows...); err != nil {
-			t.Errorf("%s: %v", path, err)
-		} else if report.Difference != nil {
-			t.Errorf("%s differs: %v", path, report.Difference)
+		}
+		for i, recording := range turns {
+			name := path
+			if len(turns) > 1 {
+				name = fmt.Sprintf("turn %d of %s", i+1, path)
+			}
+			report, err := recording.Replay(t.Context(), flows...)
+			if err != nil {
+				t.Errorf("%s: %v", name, err)
+			} else if report.Difference != nil {
+				t.Errorf("%s differs: %v", name, report.Difference)
+			}
 		}
 	}
 }
