@@ -37,6 +37,7 @@ const (
 	keyOperation     = semconv.GenAIOperationNameKey
 	keyWorkflow      = semconv.GenAIWorkflowNameKey
 	keyAgent         = semconv.GenAIAgentNameKey
+	keyConversation  = semconv.GenAIConversationIDKey
 	keyProvider      = semconv.GenAIProviderNameKey
 	keyModel         = semconv.GenAIRequestModelKey
 	keyResponseModel = semconv.GenAIResponseModelKey

@@ -11,6 +11,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/address"
 	"github.com/reins/reins/internal/runview"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/model"
 )
 
@@ -24,6 +25,7 @@ type timeline struct {
 	flow, centre, model string
 	origin              trace.SpanContext
 	negative            bool
+	thread              string // It is the thread's id. Its name may be a person's, and is never exported.
 	// These are the ids of the run that started this one, and of those before and after it in a series.
 	parent, previous, next string
 	status                 reins.Status
@@ -84,6 +86,7 @@ func (t *timeline) addOther(e reins.Event) {
 		t.centre = cmp.Or(e.Centre, t.flow)
 		t.model = e.Model
 		t.parent, t.previous = e.Parent, e.Previous
+		t.thread = reins.Internal(sibling.Key{}).Hidden(e).Talk.Thread
 		t.origin = parseOrigin(e.Trace)
 		t.traced = t.traced && t.origin.IsSampled()
 		t.meters.started(t)

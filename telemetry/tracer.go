@@ -147,6 +147,7 @@ func describe(p reins.Progress, t *timeline, s *span) (string, attrs) {
 	a := append(make(attrs, 0, 16), keyRun.String(p.Run), keyWorkflow.String(t.flow))
 	op, subject := s.op, s.step()
 	a.text(keyAddress, address.Step(s.address)) // The keys of calls may be derived from a payload.
+	a.text(keyConversation, t.thread)
 	a.count(keyRetries, int64(s.retries))
 	a.count(keyOutside, int64(s.outside))
 	a.flag(keyInterrupted, s.interrupted)
