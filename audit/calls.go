@@ -20,6 +20,10 @@ type Call struct {
 	// Request is all that the model was sent. The calls of a conversation share
 	// their messages in memory, and each repeats them as JSON.
 	Request *model.Request `json:"request,omitempty"`
+	// Earlier counts the messages of a thread's earlier turns that came before those of
+	// Request. They are in those turns' journals, and EarlierDigest is their SHA-256.
+	Earlier       int    `json:"earlier,omitempty"`
+	EarlierDigest string `json:"earlier_digest,omitempty"`
 
 	Tool      string          `json:"tool,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
@@ -43,6 +47,7 @@ func callsOf(history []Event) ([]Call, error) {
 		c := Call{Address: x.Address, Model: x.Model, Tool: x.Tool, Arguments: x.Arguments, Response: x.Response, Err: x.Err, Hash: x.Hash}
 		if x.Tool == "" {
 			c.Request, c.Prompt, c.PromptDigest = &x.Request, x.Prompt, x.PromptDigest
+			c.Earlier, c.EarlierDigest = x.Earlier, x.EarlierDigest
 		}
 		calls = append(calls, c)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 
 	"github.com/reins/reins"
@@ -22,6 +23,7 @@ type flowReport struct {
 	Rules     []string      `json:"rules"`
 	WorstCase *big.Int      `json:"worst_case_steps"`
 	Scopes    []scopeReport `json:"scopes"`
+	OnThread  []string      `json:"on_thread,omitempty"` // These steps read the run's thread and add to it.
 
 	Models *design.Worst `json:"worst_case_models,omitempty"` // absent if the model's settings are at fault
 	// A design is that of the newest version.
@@ -93,6 +95,11 @@ func reportOn(flow reins.AnyFlow, routes int) (flowReport, error) {
 		return flowReport{}, err
 	}
 	report := flowReport{Flow: flow.Name(), Version: flow.Version(), Rules: append([]string{}, flow.Rules()...), WorstCase: g.WorstCase()}
+	for _, step := range flow.ModelSteps() {
+		if slices.ContainsFunc(step.Uses, func(use reins.ModelUse) bool { return use.Thread }) {
+			report.OnThread = append(report.OnThread, step.Path)
+		}
+	}
 	for _, scope := range g.Routes(routes) {
 		list := scopeReport{scope.Path, []string{}, scope.More}
 		for _, r := range scope.Routes {
@@ -113,6 +120,9 @@ func (r flowReport) String() string {
 	}
 	if r.Models != nil && len(r.Models.Steps) > 0 {
 		section("Worst case: "+describeWorst(*r.Models), describeModelSteps(*r.Models))
+	}
+	if len(r.OnThread) > 0 {
+		section("Steps that read the thread and add to it:", r.OnThread)
 	}
 	if len(r.Rules) > 0 {
 		section("Rules, all proved:", r.Rules)

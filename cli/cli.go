@@ -222,12 +222,12 @@ parked, and 4 for a negative outcome such as "rejected".`,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Start runs:", a.demoCommand(), withFlowFiles(a.runCommand(), firstArgument), withFlowFiles(a.serveCommand(), anyArgument),
-		withFlowFiles(a.mcpCommand(), anyArgument), a.sandboxCommand())
+	group("Start runs:", a.demoCommand(), withFlowFiles(a.runCommand(), firstArgument), withFlowFiles(a.chatCommand(), firstArgument),
+		withFlowFiles(a.serveCommand(), anyArgument), withFlowFiles(a.mcpCommand(), anyArgument), a.sandboxCommand())
 	group("Write a flow:", a.initCommand(), a.schemaCommand())
 	group("Carry runs on:", a.approveCommand(), a.rejectCommand(), a.answerCommand(), a.sendCommand(), a.resumeCommand(), a.retryCommand(),
 		a.resolveCommand(), a.cancelCommand(), withFlowFiles(a.migrateCommand(), firstArgument))
-	group("Look:", a.runsCommand(), a.showCommand(), a.stateCommand(), a.inboxCommand(), a.verifyCommand(),
+	group("Look:", a.runsCommand(), a.showCommand(), a.stateCommand(), a.threadsCommand(), a.threadCommand(), a.inboxCommand(), a.verifyCommand(),
 		withFlowFiles(a.graphCommand(), firstArgument), withFlowFiles(a.checkCommand(), anyArgument))
 	group("Try a change:", withFlowFiles(a.evalCommand(), firstArgument), a.replayCommand(), a.forkCommand())
 	group("Govern:", a.costCommand(), a.tokenCommand(), a.logCommand(), a.exportCommand(), a.pruneCommand(), a.eraseCommand(), a.holdCommand(),

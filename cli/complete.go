@@ -31,12 +31,13 @@ func (a *app) addCompletions(root *cobra.Command) {
 		many     bool // it takes these for any argument, and not only the first
 		files    bool // where nothing is suggested, a file will do
 	}{
-		{"run eval", []suggester{flows}, false, true},
+		{"run chat eval", []suggester{flows}, false, true},
 		{"check", []suggester{flows}, true, true},
 		{"graph migrate", []suggester{flows, runs}, true, true},
 		{"resume resolve cancel state export fork erase hold", []suggester{runs}, false, false},
 		{"show", []suggester{runs}, false, true},
 		{"verify replay", []suggester{runs}, true, true},
+		{"thread", []suggester{a.suggestThreads}, false, false},
 		{"approve reject answer", []suggester{requests}, false, false},
 	} {
 		for _, cmd := range root.Commands() {
@@ -99,6 +100,18 @@ func (a *app) suggestRuns(ctx context.Context, prefix string) (ids []cobra.Compl
 		}
 	}
 	return ids
+}
+
+func (a *app) suggestThreads(ctx context.Context, prefix string) (names []cobra.Completion) {
+	for t, err := range a.place().Threads(ctx, "") {
+		if err != nil || len(names) == maxCompletions {
+			break
+		}
+		if strings.HasPrefix(t.Name, prefix) && plainWord.MatchString(t.Name) { // Anyone who starts a run chooses the name.
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }
 
 func (a *app) suggestRequests(ctx context.Context, prefix string) (ids []cobra.Completion) {

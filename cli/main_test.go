@@ -96,6 +96,12 @@ func TestScripts(t *testing.T) {
 			"database": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Setenv(args[0], testtool.Postgres(ts.Value(testKey{}).(testing.TB)))
 			},
+			// helpdesk writes a chat flow, and settings that name a stand-in for its model.
+			"helpdesk": func(ts *testscript.TestScript, _ bool, _ []string) {
+				settings := newChatModel(ts.Value(testKey{}).(testing.TB)) + "flow_files: [helpdesk.flow.yaml]\n"
+				ts.Check(os.WriteFile(ts.MkAbs("reins.yaml"), []byte(settings), 0o600))
+				ts.Check(os.WriteFile(ts.MkAbs("helpdesk.flow.yaml"), []byte(helpdesk), 0o600))
+			},
 			// ids sets $RUN and $REQ from the JSON on standard output.
 			"ids": func(ts *testscript.TestScript, _ bool, _ []string) {
 				for name, pattern := range map[string]string{"RUN": `"run":"([^"]+)"`, "REQ": `"id":"(req_\w+)"`} {

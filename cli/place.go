@@ -14,6 +14,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/audit"
 	"github.com/reins/reins/bulk"
+	"github.com/reins/reins/chat"
 	"github.com/reins/reins/cost"
 	"github.com/reins/reins/diagram"
 	"github.com/reins/reins/internal/host"
@@ -36,6 +37,10 @@ type place interface {
 	Account(ctx context.Context, run string) (*audit.Report, error)
 	Usage(ctx context.Context, f journal.UsageFilter, flow string, by ...cost.Dimension) ([]cost.Figures, error)
 	DrawFlow(ctx context.Context, flow string, format diagram.Format) (string, error)
+	Threads(ctx context.Context, after string) iter.Seq2[reins.Thread, error]
+	Thread(ctx context.Context, name string, page chat.Page) (api.Conversation, error)
+	Branch(ctx context.Context, b api.Branch) (reins.Thread, error)
+	Parts(ctx context.Context, run string, w chat.Watch) iter.Seq2[chat.Part, error]
 	Approve(ctx context.Context, run api.Run, request string, v api.Verdict) (api.Run, error)
 	Reject(ctx context.Context, run api.Run, request string, v api.Verdict) (api.Run, error)
 	Answer(ctx context.Context, run api.Run, request string, a api.Answer) (api.Run, error)
@@ -59,7 +64,7 @@ func (a *app) place() place {
 
 // remoteCommands are those that can act on a server.
 func remoteCommands() []string {
-	return []string{"run", "runs", "show", "state", "inbox", "approve", "reject", "answer", "send", "cancel", "resolve", "resume", "retry", "migrate", "graph", "cost", "export", "verify"}
+	return []string{"run", "chat", "runs", "threads", "thread", "show", "state", "inbox", "approve", "reject", "answer", "send", "cancel", "resolve", "resume", "retry", "migrate", "graph", "cost", "export", "verify"}
 }
 
 // choosePlace sees to it that nothing which is meant for a server happens here.

@@ -40,9 +40,15 @@ func TestRemoteCommandsPrintWhatLocalOnesDo(t *testing.T) {
 	t.Parallel()
 	llm := newGate(t, "high")
 	llm.open()
-	here := newDesk(t, "model: compat/test\nbase_url: "+llm.url+"\n")
+	here := newDesk(t, "model: compat/test\nbase_url: "+llm.url+"\nflow_files: [echo.flow.yaml]\n")
+	here.write("echo.flow.yaml", "name: echo\ninput: string\nsteps: [{name: answer, say: {message: '${input}', reply: Noted.}}]")
 	s := here.serveAdmin()
 	there := s.away(s.token)
+	there.write("yes.txt", "yes")
+	there.transcript("run echo yes.txt --thread ida --id t1", "exit 0")
+	there.transcript("run echo yes.txt --thread ida --id t2", "exit 0")
+	there.transcript("thread ida --branch other --at t1", "through run t1", "exit 0")
+	s.away(here.newToken("bo", "operator")).transcript("run echo "+there.path("yes.txt")+" --thread ida", "is someone else's", "exit 1")
 	there.write("risky.yaml", "version: 3\ntests: ['*.xml', fail.xml]\nincidents: open.json\nnotes: \"<b> \\e[2J\"\n")
 	if text := there.transcript("run release risky.yaml --id r1", "route              → risky", "2 passed, 1 failed", "Gooseberry", "exit 3"); strings.Contains(text, "\x1b") {
 		t.Errorf("the terminal got an escape: %q", text)
@@ -53,6 +59,8 @@ func TestRemoteCommandsPrintWhatLocalOnesDo(t *testing.T) {
 		"runs", "runs --json --limit 1", "runs --status waiting --after r2", "inbox", "inbox --json", "show r1", "show r2 --json", "show r2 --full", "show r2 --full --json",
 		"graph release", "graph r2 --format dot", "cost --by step,model --since 2d", "verify r1 r2 --json",
 		"resume r1 --json", "approve " + request, "approve r1", "show " + request, "cancel r2",
+		"threads", "threads --json --limit 1", "thread ida", "thread ida --limit 1 --json", "thread other", "thread ida --branch other", "show t2 --full",
+		"chat echo --thread ida",
 	} {
 		if got, want := there.transcript(command), here.transcript(command); got != want {
 			t.Errorf("%s printed\n%s\nand locally\n%s", command, got, want)

@@ -56,6 +56,9 @@ func (a *app) runOnServer(ctx context.Context, r runRequest) error {
 	if err := r.checkCount(feed); err != nil {
 		return err
 	}
+	if r.Thread != "" { // A thread takes its inputs in their order.
+		all.workers = 0
+	}
 	u.await(ctx, all.run(ctx, feed))
 	return nil
 }
@@ -86,7 +89,7 @@ func checkMailUpload(mail *inputs.Mail, send bool) error {
 func (u *uploader) start(ctx context.Context, in kit.Input, quiet bool) (host.Result, error) {
 	r, name := u.request, clip.Tail(in.Name, 200)
 	run, err := u.remote.Start(ctx, client.Upload{
-		Flow: r.flow, Name: name, Data: in.Value, Wait: quickRun, ID: r.ID, Centre: r.Centre, Reason: r.Requester.Reason, Again: r.Again,
+		Flow: r.flow, Name: name, Data: in.Value, Wait: quickRun, ID: r.ID, Centre: r.Centre, Reason: r.Requester.Reason, Again: r.Again, Thread: r.Thread,
 	})
 	if err == nil {
 		run, err = u.settle(ctx, run, quiet)

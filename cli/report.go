@@ -43,11 +43,15 @@ func (out *printer) describeShown(info *reins.Info, withheld bool) string {
 	return out.describeRun(&marked) + "\n  The run's data is withheld: only auditors and the operator who started it see it."
 }
 
-// judge sets the exit code by where a run stands.
-func (out *printer) judge(res *reins.Info) {
+func (out *printer) warnIfOffline(res *reins.Info) {
 	if res.Model == model.Offline.Name() {
 		out.sayOnce("model: offline. No language model is used; plain code stands in for it.")
 	}
+}
+
+// judge sets the exit code by where a run stands.
+func (out *printer) judge(res *reins.Info) {
+	out.warnIfOffline(res)
 	switch {
 	case res.Status == reins.Done && res.Negative:
 		out.raise(exitNegative)
@@ -144,18 +148,23 @@ func (out *printer) wayOn(info *reins.Info) string {
 }
 
 func (out *printer) describePending(p reins.Pending) string {
-	head := p.Address
-	if p.Role != "" {
-		head += " by " + p.Role
-	}
 	next := fmt.Sprintf("Next: %[1]s approve %[2]s, or %[1]s reject %[2]s", out.command(), p.ID)
 	if p.Schema != nil {
 		next = fmt.Sprintf("Next: %s answer %s FILE, with a value that fits %s", out.command(), p.ID, p.Schema)
 	}
+	return describeEvidence(p) + next
+}
+
+// describeEvidence gives lines on what a request asks, and of whom.
+func describeEvidence(p reins.Pending) string {
+	head := p.Address
+	if p.Role != "" {
+		head += " by " + p.Role
+	}
 	if p.Digest == "" { // which every request has, unless it is withheld
 		p.Summary = "The evidence is withheld: only auditors and those who may decide see it."
 	}
-	return fmt.Sprintf("%s is due before %s\n%s\n%s%s", head, clock(p.Deadline), indent(readable(p.Summary, p.Evidence)), describeNeeds(p), next)
+	return fmt.Sprintf("%s is due before %s\n%s\n%s", head, clock(p.Deadline), indent(readable(p.Summary, p.Evidence)), describeNeeds(p))
 }
 
 // describeNeeds gives lines on who may decide, if not just anyone.

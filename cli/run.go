@@ -19,7 +19,7 @@ import (
 
 // A runRequest is what "run" was asked to do.
 type runRequest struct {
-	reins.RunOptions // It has the ID, Again, Centre and Requester.
+	reins.RunOptions // It has the ID, Again, Centre, Thread and Requester.
 	flow             string
 	args             []string
 	wait             time.Duration
@@ -47,6 +47,9 @@ in the settings. It runs many at once; other flows take their inputs in turn.`,
 	requester := a.deciding(cmd)
 	cmd.RunE = a.action(func(ctx context.Context, args []string) error {
 		r.flow, r.args, r.Requester = args[0], args[1:], requester()
+		if err := checkNotEmpty(cmd.Flags(), "thread"); err != nil {
+			return err
+		}
 		switch {
 		case r.wait < 0:
 			return usagef("--wait must not be negative")
@@ -57,6 +60,7 @@ in the settings. It runs many at once; other flows take their inputs in turn.`,
 	})
 	flags := cmd.Flags()
 	flags.StringVar(&r.ID, "id", "", "name the run; a known `id` returns that run")
+	flags.StringVar(&r.Thread, "thread", "", "make each run a turn of the thread of this `name`")
 	flags.BoolVar(&r.Again, "again", false, "start a run even though another has already taken on this work")
 	flags.DurationVar(&r.wait, "wait", 0, "stay for up to this `duration` until waiting runs end")
 	flags.StringVar(&r.Centre, "centre", "", "the cost centre's `name`, in place of the flow's own")
@@ -195,6 +199,9 @@ func (a *app) runFeed(ctx context.Context, r runRequest, launcher *host.Launcher
 	}
 	advice := " What was not sent is in " + filepath.Join(home.Store.Dir, "outbox") + "."
 	all := series{printer: a.printer, start: start, report: a.report, workers: launcher.Workers, hold: r.wait > 0, advice: advice}
+	if r.Thread != "" { // A thread takes its inputs in their order.
+		all.workers = 0
+	}
 	a.await(ctx, home, all.run(ctx, feed), r.wait)
 	return nil
 }

@@ -149,6 +149,7 @@ func describeSetup(r *audit.Report) string {
 	var s sheet
 	s.row("flow", fmt.Sprintf("%s, version %d", r.Flow, r.Version))
 	s.row("tenant", r.Tenant)
+	s.row("thread", r.Thread)
 	s.row("parent", r.Parent)
 	s.row("first run", r.First)
 	s.row("previous run", r.Previous)

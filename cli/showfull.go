@@ -34,11 +34,19 @@ func (out *printer) printFull(r *audit.Report) {
 	if len(r.History) > 0 {
 		out.printBlock("History:")
 	}
+	said := 0
 	for _, e := range r.History {
+		if e.Kind == reins.Said { // A streamed reply has one for every few words, and is whole under Calls.
+			said++
+			continue
+		}
 		if rebuilt[e.Address] && (e.Kind == reins.CallStarted || e.Kind == reins.CallFinished) {
 			e.Value = nil // it is under Calls
 		}
 		out.printf("%s", describeEvent(e))
+	}
+	if said > 0 {
+		out.printf("  This leaves out %s of the kind said, which hold the conversation in pieces; --json has them.", words.Plural(said, "event"))
 	}
 	if len(r.Queued) > 0 {
 		var s sheet
@@ -134,6 +142,9 @@ func describeCall(calls []audit.Call, number, before int) string {
 		s.row("effort", string(q.Effort))
 		if q.Temperature != nil {
 			s.row("temperature", fmt.Sprint(*q.Temperature))
+		}
+		if c.Earlier > 0 {
+			s.row("earlier", fmt.Sprintf("the prompt began with %s of earlier turns, SHA-256 %s", words.Plural(c.Earlier, "message"), c.EarlierDigest))
 		}
 		for _, m := range q.Messages[shared:] {
 			s.message(m)

@@ -157,12 +157,11 @@ func (c Caller) Written(flow, text string) Submission {
 	if err == nil && schema.Check(inputSchema, quoted) == nil {
 		return Submission{Flow: flow, Input: quoted}
 	}
-	_, field := schema.TakesText(inputSchema)
-	if field == "" || strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text)) {
+	input, err := schema.NewTextInput(inputSchema, nil)
+	if err != nil || strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text)) {
 		return asFile
 	}
-	object, _ := json.Marshal(map[string]string{field: text})
-	return Submission{Flow: flow, Input: object}
+	return Submission{Flow: flow, Input: input.Holding(text)}
 }
 
 // runID returns the id under which [Caller.Start] starts a run for a key.

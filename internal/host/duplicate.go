@@ -57,6 +57,9 @@ func (l *Launcher) Start(ctx context.Context, in kit.Input, o reins.RunOptions, 
 		if err != nil {
 			return Result{}, err
 		}
+		if holder != nil && o.Thread != "" && holder.Thread != o.Thread && !holder.Erased { // Its answer would be no turn of this thread.
+			return Result{}, reins.Errorf(reins.ErrUniqueTaken, "run %s has already taken this on, outside this thread; --again starts a run all the same", holder.Run)
+		}
 		if holder != nil {
 			res, answers, err := l.join(ctx, holder, in, o.ID, caller)
 			if answers || err != nil {

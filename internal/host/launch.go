@@ -78,10 +78,11 @@ func (h *Host) CheckModel(s *settings.File) error {
 }
 
 // Options returns those of a run that a caller asks for. Of what is asked, it takes
-// the ID, Again, Centre and Requester, and a Message with the Unique name that goes with it.
+// the ID, Again, Centre, Thread, Stream and Requester, and a Message with the Unique name that goes with it.
 func (l *Launcher) Options(asked reins.RunOptions) (o reins.RunOptions, err error) {
 	o = l.options
 	o.ID, o.Again, o.Requester = asked.ID, asked.Again, asked.Requester
+	o.Thread, o.Stream = asked.Thread, asked.Stream
 	if asked.Message != nil {
 		o.Message, o.Unique = asked.Message, asked.Unique
 	}
