@@ -27,6 +27,15 @@ func converses(f reins.AnyFlow) bool {
 	})
 }
 
+// Converses reports whether a flow has an agent on its run's thread, as [api.Flow.Converses] does.
+func (c Caller) Converses(flow string) bool {
+	if !c.may(view) {
+		return false
+	}
+	f, err := c.server.flow(flow)
+	return err == nil && converses(f.AnyFlow)
+}
+
 // owns reports whether the caller is a thread's owner, whatever else their roles let them see.
 func (c Caller) owns(t reins.Thread) bool {
 	c.roles = []string{Operator}

@@ -24,14 +24,15 @@ func Handler() http.Handler {
 			server.WriteError(w, err)
 			return
 		}
-		t := &turn{input: in, caller: server.CallerOf(r.Context()), flow: r.PathValue("flow"), merger: newMerger()}
-		defer t.merger.close()
+		t := &turn{input: in, caller: server.CallerOf(r.Context()), flow: r.PathValue("flow")}
 		if err := t.begin(r.Context()); err != nil {
 			server.WriteError(w, err)
 			return
 		}
 		ctx, out := push.Open(r.Context(), w)
 		defer out.Close()
-		t.stream(ctx, newTranslator(out, in, t.run.Run))
+		tr := newTranslator(out, in, t.run.Run)
+		t.input = input{} // The stream keeps no more of the request than the translator has.
+		t.stream(ctx, tr)
 	})
 }

@@ -110,8 +110,6 @@ func calling(text string, calls ...model.ToolCall) reinstest.Reply {
 	}
 }
 
-var answer = strings.Repeat(" ", 500) + `"All done."}`
-
 // clerk finds a parcel, asks for two refunds, and then answers in chunks, calling midway after the first.
 func clerk(midway func(), guards ...agent.Guard) reins.AnyFlow {
 	find := reins.Func("find", func(context.Context, parcel) (string, error) { return "lost", nil })
@@ -124,13 +122,11 @@ func clerk(midway func(), guards ...agent.Guard) reins.AnyFlow {
 			calling("Refunding.", reinstest.Call("refund", parcel{"quince"}), reinstest.Call("refund", parcel{"damson"})),
 			func(ctx context.Context, req model.Request) (model.Response, error) {
 				if req.Stream != nil {
-					req.Stream(`{"value":`)
+					req.Stream("All")
 					midway()
-					for _, r := range answer {
-						req.Stream(string(r))
-					}
+					req.Stream(" done.")
 				}
-				return reinstest.Text(`{"value":`+answer)(ctx, req)
+				return reinstest.Text("All done.")(ctx, req)
 			}),
 	}
 	return must(reins.Build("desk", 1, func(in reins.Wire[string], end *reins.Ends[string]) {
@@ -144,14 +140,14 @@ func TestAnAgentsToolsAndText(t *testing.T) {
 	hear := sync.OnceFunc(func() { close(heard) })
 	defer hear()
 	ada.hears = func(e event) {
-		if e.Delta == `{"value":` { // so it has come while the model is still writing
+		if e.Delta == "All" { // so it has come while the model is still writing
 			hear()
 		}
 	}
 	both := ada.post(200, saying("m", "help")).has(`<clerk [Looking.] find{"id":"plum"} =lost [Refunding.] reins.suspended clerk> `, "quince", "damson")
 	ada.post(422, resuming(both, yes, `{}`)) // and the first is not decided
 	one := ada.post(200, resuming(both, yes, "")).has(`refund{"id":"`, "=refunded ", "interrupt.")
-	last := ada.post(200, resuming(one, yes)).has(`[{"value":` + answer + "] clerk> [All done.] success.")
+	last := ada.post(200, resuming(one, yes)).has("[All done.] clerk> success.")
 	if calls := strings.Count(last.raw, "TOOL_CALL_START"); len(both.paused) != 2 || len(one.paused) != 1 || calls != 1 {
 		t.Errorf("the turns are\n%s\n%s\n%s", both.story, one.story, last.story)
 	}
@@ -161,12 +157,12 @@ func TestTextIsWithheld(t *testing.T) {
 	t.Run("from an approver who may not see the run", func(t *testing.T) {
 		s := start(t, clerk(func() {}))
 		both := as(t, s, "ada", "operator").post(200, saying("m", "help"))
-		as(t, s, "lee", "lead").post(200, resuming(both, yes, yes)).has("refund{} ", "=(withheld)", "success.").lacks(`{"value":`, "refunded", "quince", "All done")
+		as(t, s, "lee", "lead").post(200, resuming(both, yes, yes)).has("refund{} ", "=(withheld)", "success.").lacks("refunded", "quince", "All done")
 	})
 	t.Run("of an agent with guards", func(t *testing.T) {
 		ada := as(t, start(t, clerk(func() {}, agent.Screen())), "ada", "admin")
 		both := ada.post(200, saying("m", "help")).lacks("Looking")
-		ada.post(200, resuming(both, yes, yes)).has("[All done.] success.").lacks(`{"value":`)
+		ada.post(200, resuming(both, yes, yes)).has("[All done.] clerk> success.")
 	})
 }
 

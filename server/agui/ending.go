@@ -35,14 +35,17 @@ func (tr *translator) conclude(run api.Run, c server.Caller) {
 		if run.Summary == "" && bytes.HasPrefix(run.Output, []byte(`"`)) {
 			run.Summary = plain(run.Output)
 		}
-		tr.sendMessage(cmp.Or(run.Summary, run.Standing()))
+		isAnswered := run.Summary == "" && tr.conversed || run.Summary != "" && run.Summary == tr.lastReply
+		if !isAnswered {
+			tr.sendClosing(cmp.Or(run.Summary, run.Standing()))
+		}
 		tr.send(events.NewRunFinishedEventWithOptions(tr.thread, tr.turn, events.WithSuccessOutcome(), events.WithResult(done)))
 	case run.Status == reins.Waiting:
 		var interrupts []types.Interrupt
 		for _, p := range run.Requests {
 			interrupts = append(interrupts, interruptOf(p, c))
 		}
-		tr.sendMessage(run.Standing())
+		tr.sendClosing(run.Standing())
 		tr.send(events.NewRunFinishedEventWithOptions(tr.thread, tr.turn, events.WithInterruptOutcome(interrupts)))
 	case run.Erased:
 		tr.fail("erased", run.Standing())

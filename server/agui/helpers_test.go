@@ -65,7 +65,9 @@ func (p *person) post(status int, fields string) turn {
 	var raw strings.Builder
 	var all []events.Event
 	got := turn{t: p.T}
-	for lines := bufio.NewScanner(io.TeeReader(resp.Body, &raw)); lines.Scan(); {
+	lines := bufio.NewScanner(io.TeeReader(resp.Body, &raw))
+	lines.Buffer(nil, 1<<20)
+	for lines.Scan() {
 		if data, ok := strings.CutPrefix(lines.Text(), "data: "); ok {
 			var e event
 			must(0, json.Unmarshal([]byte(data), &e))

@@ -27,9 +27,18 @@ type input struct {
 }
 
 type message struct {
-	ID      string          `json:"id"`
-	Role    types.Role      `json:"role"`
-	Content json.RawMessage `json:"content"`
+	ID        string                `json:"id"`
+	Role      types.Role            `json:"role"`
+	Content   json.RawMessage       `json:"content"`
+	ToolCalls []struct{ ID string } `json:"toolCalls"`
+
+	encoded json.RawMessage // It is the whole message, with the fields that are not read here.
+}
+
+func (m *message) UnmarshalJSON(data []byte) error {
+	type fields message
+	m.encoded = bytes.Clone(data)
+	return json.Unmarshal(data, (*fields)(m))
 }
 
 // An entry responds to an interrupt, whose id is a request's.

@@ -1,92 +1,101 @@
 package agui
 
 import (
-	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/ag-ui-protocol/ag-ui/sdks/community/go/pkg/core/events"
 	"github.com/ag-ui-protocol/ag-ui/sdks/community/go/pkg/core/types"
 
-	"github.com/reins/reins"
-	"github.com/reins/reins/agent"
-	"github.com/reins/reins/internal/address"
-	"github.com/reins/reins/model"
 	"github.com/reins/reins/server/api"
+	"github.com/reins/reins/server/internal/replies"
 )
 
-// A reply is a call to a model that is in progress.
-type reply struct {
-	message string // This is the message's id, once the message has begun.
-	sent    int    // This many bytes have been sent.
-}
-
-func (tr *translator) addText(chunks []agent.Chunk) {
-	for _, c := range chunks {
-		if c.Run == tr.run {
-			tr.pending[c.Address] = append(tr.pending[c.Address], c.Text...)
+// addText sends what an event adds to the run's replies. Unless it is new, it is only noted.
+func (tr *translator) addText(e api.Event, isNew bool) error {
+	changed, err := tr.replies.Add(e)
+	for _, r := range changed {
+		tr.lastReply, tr.conversed = r.Text, tr.conversed || !r.Aside
+		if isNew {
+			tr.showReply(r)
 		}
 	}
-}
-
-func (tr *translator) flushText() {
-	for call, r := range tr.replies {
-		tr.sendText(call, r, len(tr.pending[address.Caller(call)]))
+	if replies.Ends(e) {
+		tr.endReplies(e.Address)
 	}
+	return err
 }
 
-// sendText sends the first size bytes of the pending text of a call's agent.
-func (tr *translator) sendText(call string, r *reply, size int) {
-	if size == 0 {
+// showReply brings the client's copy of a reply up to date. The message's id is the same in
+// every turn, so a client that follows a run again is sent only what it lacks.
+func (tr *translator) showReply(r replies.Reply) {
+	id := tr.messageID(r)
+	held := tr.transcript.texts[id]
+	if !r.Replaced && strings.HasPrefix(held, r.Text) {
 		return
 	}
-	if r.message == "" {
-		r.message = tr.startMessage()
+	rest, extends := strings.CutPrefix(r.Text, held)
+	if !extends {
+		tr.takeBack(id)
+		id = tr.messageID(r)
 	}
-	caller := address.Caller(call)
-	tr.send(events.NewTextMessageContentEvent(r.message, string(tr.pending[caller][:size])))
-	r.sent += size
-	tr.pending[caller] = tr.pending[caller][size:]
-	if len(tr.pending[caller]) == 0 {
-		delete(tr.pending, caller)
-	}
-}
-
-// endReply ends the message of a call to a model. It uses the journal's text only to find
-// where the next call's text begins. That text is never sent, because it has passed none
-// of the agent's guards.
-func (tr *translator) endReply(e api.Event) {
-	r := tr.replies[e.Address]
-	if r == nil {
+	if rest == "" {
 		return
 	}
-	delete(tr.replies, e.Address)
-	pending := tr.pending[address.Caller(e.Address)]
-	size := len(pending)
-	var whole model.Response
-	if size > 0 && e.Kind == reins.CallFinished && json.Unmarshal(e.Value, &whole) == nil {
-		if rest := whole.Message.Text[min(r.sent, len(whole.Message.Text)):]; strings.HasPrefix(string(pending), rest) {
-			size = len(rest)
-		}
+	if _, isOpen := tr.writing[id]; !isOpen {
+		tr.writing[id] = r.Address
+		tr.startMessage(id)
 	}
-	tr.sendText(e.Address, r, size)
-	if r.message != "" {
-		tr.send(events.NewTextMessageEndEvent(r.message))
-	}
+	tr.send(events.NewTextMessageContentEvent(id, rest))
+	tr.transcript.setText(id, r.Text)
 }
 
-func (tr *translator) messageID() string {
-	tr.count++
-	return fmt.Sprint(tr.turn, "/", tr.count)
+// takeBack removes a message from the client. The protocol's only way to do so is a snapshot of all the others.
+func (tr *translator) takeBack(id string) {
+	tr.endReply(id)
+	tr.transcript.remove(id)
+	if snapshot, ok := tr.transcript.snapshot(); ok {
+		tr.out.SendJSON("", snapshot)
+		return
+	}
+	tr.send(custom("replaced", map[string]any{"messageId": id}))
+	tr.abandoned[id] = true
 }
 
-func (tr *translator) startMessage() (id string) {
-	id = tr.messageID()
-	tr.send(events.NewTextMessageStartEvent(id, events.WithRole(string(types.RoleAssistant))))
+// messageID passes over the ids of messages that could not be removed, so that no new text is joined to theirs.
+func (tr *translator) messageID(r replies.Reply) string {
+	id := tr.run + "/" + r.ID
+	for tr.abandoned[id] {
+		id += "+"
+	}
 	return id
 }
 
-func (tr *translator) sendMessage(text string) {
-	id := tr.startMessage()
+func (tr *translator) endReply(id string) {
+	if _, isOpen := tr.writing[id]; isOpen {
+		delete(tr.writing, id)
+		tr.send(events.NewTextMessageEndEvent(id))
+	}
+}
+
+// endReplies ends the open messages of the step at an address.
+func (tr *translator) endReplies(address string) {
+	for _, id := range slices.Sorted(maps.Keys(tr.writing)) {
+		if tr.writing[id] == address {
+			tr.endReply(id)
+		}
+	}
+}
+
+func (tr *translator) startMessage(id string) {
+	tr.send(events.NewTextMessageStartEvent(id, events.WithRole(string(types.RoleAssistant))))
+}
+
+// sendClosing sends the message that ends a turn.
+func (tr *translator) sendClosing(text string) {
+	id := fmt.Sprint(tr.turn, "/closing")
+	tr.startMessage(id)
 	tr.send(events.NewTextMessageContentEvent(id, text), events.NewTextMessageEndEvent(id))
 }

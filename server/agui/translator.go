@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	"github.com/ag-ui-protocol/ag-ui/sdks/community/go/pkg/core/events"
+	"github.com/ag-ui-protocol/ag-ui/sdks/community/go/pkg/core/types"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/runview"
 	"github.com/reins/reins/server/api"
 	"github.com/reins/reins/server/internal/push"
+	"github.com/reins/reins/server/internal/replies"
 )
 
 // A translator turns a run's events into the protocol's, and closes every step and
@@ -23,16 +25,27 @@ type translator struct {
 
 	steps   map[string]bool   // These steps are open, by address.
 	calls   map[string]bool   // These calls to tools have no result yet.
-	replies map[string]*reply // The key is the address of the call.
-	pending map[string][]byte // This is models' unsent text, by the address of the agent.
-	count   int               // This many messages have been given ids.
+	writing map[string]string // These messages are open. Each has the address of its step.
+
+	transcript *transcript
+	abandoned  map[string]bool // The client may still show these messages, which have been replaced.
+	replies    *replies.Reader
+	lastReply  string
+	conversed  bool // An agent has replied on the run's thread.
 }
 
 func newTranslator(out *push.Stream, in input, run string) *translator {
 	return &translator{
-		out: out, thread: in.ThreadID, turn: in.RunID, run: run,
-		steps: map[string]bool{}, calls: map[string]bool{}, pending: map[string][]byte{}, replies: map[string]*reply{},
+		out: out, thread: in.ThreadID, turn: in.RunID, run: run, transcript: newTranscript(in.Messages), replies: replies.NewReader(run),
+		steps: map[string]bool{}, calls: map[string]bool{}, writing: map[string]string{}, abandoned: map[string]bool{},
 	}
+}
+
+// moveTo goes on with the run that the translator's own has renewed itself as.
+func (tr *translator) moveTo(run string) {
+	tr.closeAll()
+	tr.run, tr.replies = run, replies.NewReader(run)
+	tr.send(custom("renewed", map[string]any{"run": run}))
 }
 
 func (tr *translator) send(all ...events.Event) {
@@ -68,19 +81,13 @@ func (tr *translator) add(e api.Event) {
 	case reins.StepFailed, reins.InDoubt, reins.Stopped, reins.Suspended:
 		tr.send(custom(string(e.Kind), e)) // The protocol's steps only ever finish.
 		tr.finishStep(e.Address)
-	case reins.Retrying:
-		tr.endReply(e)
-		tr.send(custom(string(e.Kind), e))
 	case reins.CallStarted:
 		if runview.StartsToolCall(e.Event) && !tr.calls[e.Address] {
 			tr.startCall(e)
-		} else if runview.StartsModelCall(e.Event) && tr.replies[e.Address] == nil {
-			tr.replies[e.Address] = &reply{}
 		}
 	case reins.CallFinished, reins.CallFailed:
-		tr.endReply(e)
 		tr.finishCall(e)
-	case reins.Emitted, reins.RequestVoted, reins.RequestClosed, reins.UndoFinished, reins.UndoFailed:
+	case reins.Retrying, reins.Emitted, reins.RequestVoted, reins.RequestClosed, reins.UndoFinished, reins.UndoFailed:
 		tr.send(custom(string(e.Kind), e))
 	default:
 	}
@@ -94,6 +101,7 @@ func (tr *translator) startStep(address string) {
 }
 
 func (tr *translator) finishStep(address string) {
+	tr.endReplies(address)
 	if tr.steps[address] {
 		delete(tr.steps, address)
 		tr.send(events.NewStepFinishedEvent(address))
@@ -102,13 +110,20 @@ func (tr *translator) finishStep(address string) {
 
 func (tr *translator) callID(address string) string { return tr.run + "/" + address }
 
+// startCall works from the events and not from what is said, since a caller who may not see the run's data gets only those.
 func (tr *translator) startCall(e api.Event) {
 	tr.calls[e.Address] = true
 	id, arguments := tr.callID(e.Address), string(e.Value)
 	if arguments == "" { // The arguments are withheld.
 		arguments = "{}"
 	}
-	tr.send(events.NewToolCallStartEvent(id, runview.ToolName(e.Address)), events.NewToolCallArgsEvent(id, arguments), events.NewToolCallEndEvent(id))
+	if tr.transcript.ids[id] {
+		return
+	}
+	name := runview.ToolName(e.Address)
+	tr.send(events.NewToolCallStartEvent(id, name), events.NewToolCallArgsEvent(id, arguments), events.NewToolCallEndEvent(id))
+	call := types.ToolCall{ID: id, Type: types.ToolCallTypeFunction, Function: types.FunctionCall{Name: name, Arguments: arguments}}
+	tr.transcript.add(types.Message{ID: id, Role: types.RoleAssistant, ToolCalls: []types.ToolCall{call}}) // A client makes such a message.
 }
 
 func (tr *translator) finishCall(e api.Event) {
@@ -122,7 +137,11 @@ func (tr *translator) finishCall(e api.Event) {
 	} else if e.Value == nil {
 		content = "(withheld)"
 	}
-	tr.send(events.NewToolCallResultEvent(tr.messageID(), tr.callID(e.Address), content))
+	call := tr.callID(e.Address)
+	if id := call + "/result"; !tr.transcript.ids[id] {
+		tr.send(events.NewToolCallResultEvent(id, call, content))
+		tr.transcript.add(types.Message{ID: id, Role: types.RoleTool, ToolCallID: call, Content: content})
+	}
 }
 
 // plain returns the text of a JSON string, and any other value as it is.
@@ -135,8 +154,8 @@ func plain(value json.RawMessage) string {
 }
 
 func (tr *translator) closeAll() {
-	for _, address := range slices.Sorted(maps.Keys(tr.replies)) {
-		tr.endReply(api.Event{Event: reins.Event{Address: address}})
+	for _, id := range slices.Sorted(maps.Keys(tr.writing)) {
+		tr.endReply(id)
 	}
 	for _, address := range slices.Sorted(maps.Keys(tr.steps)) {
 		tr.finishStep(address)

@@ -21,7 +21,6 @@ type turn struct {
 	input
 	caller server.Caller
 	flow   string
-	merger *merger
 
 	run     api.Run         // This is the run as it was when the turn began.
 	resumed map[string]bool // The client has been waiting on these requests.
@@ -59,7 +58,14 @@ func (t *turn) start(ctx context.Context) (err error) {
 			key = "m" + m.ID
 		}
 	}
-	t.run, err = t.caller.Start(t.merger.into(ctx), sub, fmt.Sprintf("agui %d %s%s", len(t.ThreadID), t.ThreadID, key), 0)
+	sub.Options.Stream = true
+	if t.caller.Converses(t.flow) { // Its other agents' text is no part of the conversation.
+		sub.Options.Thread, sub.Options.Stream = t.ThreadID, false
+		if err := t.caller.KeepToOwnThread(ctx, t.ThreadID); err != nil {
+			return err
+		}
+	}
+	t.run, err = t.caller.Start(ctx, sub, fmt.Sprintf("agui %d %s%s", len(t.ThreadID), t.ThreadID, key), 0)
 	return err
 }
 
@@ -99,7 +105,7 @@ func (t *turn) resume(ctx context.Context) error {
 		return err
 	}
 	for i, decide := range decisions {
-		_, err := decide(t.merger.into(ctx))
+		_, err := decide(ctx)
 		if err != nil && i > 0 {
 			return fmt.Errorf("%w; the %d resolved before it stand", err, i)
 		}
@@ -141,14 +147,12 @@ func (t *turn) decision(ctx context.Context, e entry) (decision, error) {
 // stream sends the run's events until it is at rest.
 func (t *turn) stream(ctx context.Context, tr *translator) {
 	tr.open(t.run)
-	t.merger.attach(t.caller, tr, !t.run.Withheld)
 	run, err := t.follow(ctx, tr)
 	for err == nil && run.Next != "" { // A run that renews itself has not ended, so neither has the turn.
 		t.run, t.resumed, t.decided = api.Run{Info: reins.Info{Run: run.Next}}, nil, nil
-		t.merger.moveTo(run.Next)
+		tr.moveTo(run.Next)
 		run, err = t.follow(ctx, tr)
 	}
-	t.merger.close()
 	if err != nil {
 		tr.cutOff(err)
 	} else {
@@ -171,8 +175,11 @@ func (t *turn) follow(ctx context.Context, tr *translator) (api.Run, error) {
 		}
 		closes := e.Kind == reins.RequestClosed || e.Kind == reins.RequestDropped
 		isNew = isNew || e.Index > t.run.Events || closes && t.resumed[e.Request]
+		if err := tr.addText(e, isNew); err != nil {
+			return api.Run{}, err
+		}
 		if isNew {
-			t.merger.add(e)
+			tr.add(e)
 		} else {
 			tr.recall(e)
 		}

@@ -14,6 +14,6 @@ const { result } = await agent.runAgent({ resume });
 const said = (role) => agent.messages.filter((m) => m.role === role && m.content).map((m) => m.content);
 assert.equal(result.output, "All done.");
 assert.deepEqual(said("assistant").slice(0, 2), ["Looking.", "Refunding."]);
-assert.deepEqual(JSON.parse(said("assistant").at(-2)), { value: "All done." });
+assert.deepEqual(said("assistant").slice(3), ["All done."]);
 assert.deepEqual(said("tool").sort(), ["lost", "refunded damson", "refunded quince"]);
 assert.deepEqual(agent.messages.flatMap((m) => m.toolCalls ?? []).map((c) => c.function.name), ["find", "refund", "refund"]);
