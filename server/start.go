@@ -129,7 +129,7 @@ func (c Caller) Start(ctx context.Context, sub Submission, key string, wait time
 		}
 	}
 	if key != "" {
-		sub.Options.ID = cmp.Or(asked.ID, c.runID(ctx, key))
+		sub.Options.ID = cmp.Or(asked.ID, c.RunID(ctx, key))
 	}
 	info, existing, err := c.server.Start(ctx, sub, min(wait, LongestWait))
 	if err != nil {
@@ -164,13 +164,16 @@ func (c Caller) Written(flow, text string) Submission {
 	return Submission{Flow: flow, Input: input.Holding(text)}
 }
 
-// runID returns the id under which [Caller.Start] starts a run for a key.
-func (c Caller) runID(ctx context.Context, key string) string {
+// RunID returns the id under which [Caller.Start] starts a run for a key.
+func (c Caller) RunID(ctx context.Context, key string) string {
+	if c.server == nil {
+		return ""
+	}
 	scope := "caller "
 	if c.local != nil {
 		scope = "local "
 	}
-	if tenant := reins.TenantOf(ctx); tenant != "" {
+	if tenant := reins.TenantOf(c.within(ctx)); tenant != "" {
 		scope = "tenant " + tenant + " " + scope
 	}
 	return c.server.RunID(scope+c.person(), key)
@@ -188,7 +191,7 @@ func (s *Server) startRun(ctx context.Context, c Caller, in *struct {
 	Body api.Start
 },
 ) (*startReply, error) {
-	return submit(ctx, c, in.Starting, in.Body, "")
+	return submit(ctx, c, in.Starting, in.Body, Submission{Flow: in.Body.Flow, Input: payloadOf(ctx)})
 }
 
 type uploadInput struct {
@@ -201,22 +204,31 @@ type uploadInput struct {
 	Reason  string `query:"reason" maxLength:"4000"`
 	Thread  string `query:"thread"`
 	Stream  bool   `query:"stream"`
+	Text    bool   `query:"text" doc:"The body is a message, for a flow that takes a string or has one field for prose"`
 	RawBody []byte `contentType:"application/octet-stream"`
 }
 
 func (s *Server) upload(ctx context.Context, c Caller, in *uploadInput) (*startReply, error) {
 	asked := api.Start{Flow: in.Flow, ID: in.ID, Centre: in.Centre, Again: in.Again, Reason: in.Reason, Thread: in.Thread, Stream: in.Stream}
-	return submit(ctx, c, in.Starting, asked, cmp.Or(in.Name, "the input"))
+	sub := Submission{Flow: in.Flow, Input: payloadOf(ctx), File: cmp.Or(in.Name, "the input")}
+	if in.Text {
+		text, err := textfile.Text(sub.File, sub.Input)
+		if err != nil {
+			return nil, reins.Errorf(reins.ErrInvalid, "%w", err)
+		}
+		sub = c.Written(in.Flow, string(text))
+	}
+	return submit(ctx, c, in.Starting, asked, sub)
 }
 
-// submit starts a run with the request's payload, which is a file if one is named.
-func submit(ctx context.Context, c Caller, in params.Starting, asked api.Start, file string) (*startReply, error) {
+// submit starts a run with the options that were asked for.
+func submit(ctx context.Context, c Caller, in params.Starting, asked api.Start, sub Submission) (*startReply, error) {
 	wait, err := parseWait(in.Wait)
 	if err != nil {
 		return nil, err
 	}
-	options := reins.RunOptions{ID: asked.ID, Centre: asked.Centre, Again: asked.Again, Thread: asked.Thread, Stream: asked.Stream, Requester: c.decision(asked.Reason)}
-	run, err := c.Start(ctx, Submission{Flow: asked.Flow, Input: payloadOf(ctx), File: file, Options: options}, in.Key, wait)
+	sub.Options = reins.RunOptions{ID: asked.ID, Centre: asked.Centre, Again: asked.Again, Thread: asked.Thread, Stream: asked.Stream, Requester: c.decision(asked.Reason)}
+	run, err := c.Start(ctx, sub, in.Key, wait)
 	if run.Existing {
 		return &startReply{Status: http.StatusOK, Body: run}, nil
 	}

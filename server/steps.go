@@ -38,6 +38,7 @@ func (s *Server) history(ctx context.Context, c Caller, run string) (*reins.Info
 	return info, events, nil
 }
 
+// mostStepEvents bounds a step's events. The pieces of its replies are left out, since they would crowd out the rest.
 const mostStepEvents = 100
 
 func (s *Server) getStep(ctx context.Context, c Caller, in *struct {
@@ -51,7 +52,7 @@ func (s *Server) getStep(ctx context.Context, c Caller, in *struct {
 	}
 	step := api.Step{Events: []api.Event{}}
 	for _, e := range slices.Backward(events) {
-		if e.Address == in.Address && len(step.Events) < mostStepEvents {
+		if e.Address == in.Address && e.Kind != reins.Said && len(step.Events) < mostStepEvents {
 			step.Events = append(step.Events, c.visibleEvent(e, true))
 		}
 	}

@@ -270,6 +270,10 @@ func TestEveryProtocolKeepsToItsCallersTenant(t *testing.T) {
 		"A2A REST list": {"GET /a2a/shop/tasks", "", "acme-plain", `"totalSize":0`},
 		"AG-UI follow":  turn(`"forwardedProps": {"run": "acme-plain"}`, "marmalade", notFound),
 		"AG-UI resume":  turn(`"resume": [{"interruptId": "{request:asked}", "status": "resolved", "payload": 1}]`, "RUN_FINISHED", notFound),
+		// The two outsiders share a tenant, so one gets a thread of this name and the other a refusal.
+		"MCP thread":   tool("desk", `{"input": "hi", "thread": "talk"}`, "Heard: marmalade, hi", ""),
+		"A2A thread":   {"POST /a2a/desk/message:stream", `{"message": {"messageId": "m", "contextId": "talk", "role": "ROLE_USER", "parts": [{"text": "hi"}]}}`, "Heard: marmalade, hi", ""},
+		"AG-UI thread": {"POST /agui/desk", `{"threadId": "talk", "runId": "r", "messages": [{"id": "m", "role": "user", "content": "hi"}]}`, "Heard: marmalade, hi", ""},
 	} {
 		t.Run(name, func(t *testing.T) { site(t).check(p) })
 	}
@@ -327,7 +331,8 @@ func TestACallerKeepsToItsTenantWhateverContextItIsGiven(t *testing.T) {
 				t.Errorf("%s gave %v", name, err)
 			}
 		}
-		errs["Start"], errs["Runs"], errs["KeepToOwnThread"] = nil, nil, nil
+		errs["Start"], errs["Runs"], errs["KeepToOwnThread"], errs["RunID"] = nil, nil, nil, nil
+		same(t, "the id for a key", c.RunID(ctx, "k"), c.RunID(reins.WithTenant(ctx, "globex"), "k"))
 		same(t, "a thread with the name of acme's", c.KeepToOwnThread(ctx, "talk"), nil)
 		run := must(c.Start(ctx, server.Submission{Flow: "shop", Input: []byte(`{"kind": "plain"}`)}, "", time.Minute))
 		same(t, "a new run's tenant", run.Tenant, "globex")

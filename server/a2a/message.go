@@ -1,6 +1,7 @@
 package a2a
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -60,10 +61,14 @@ func (c *call) start(ctx context.Context, m *a2a.Message, sent content, wait tim
 	if m.ContextID != "" {
 		sub.Options.Requester.Reason = strings.TrimSpace(in.note+"\n"+contextMark) + " " + m.ContextID
 	}
-	run, err := c.Start(ctx, sub, fmt.Sprintf("a2a %s %x", c.flow, sha256.Sum256([]byte(m.ID))), wait)
+	key := fmt.Sprintf("a2a %s %x", c.flow, sha256.Sum256([]byte(m.ID)))
+	if c.Converses(c.flow) { // A message with no context begins one, which has the id of its task.
+		sub.Options.Thread = cmp.Or(m.ContextID, c.RunID(ctx, key))
+	}
+	run, err := c.Start(ctx, sub, key, wait)
 	switch {
 	case errors.Is(err, reins.ErrIDTaken):
-		err = refusal(a2a.ErrInvalidParams, "the messageId %q has started a task with another input; give each message its own", m.ID)
+		err = refusal(a2a.ErrInvalidParams, "the messageId %q has started a task with another input or context; give each message its own", m.ID)
 	case errors.Is(err, reins.ErrInvalid) && in.file == textName:
 		err = fmt.Errorf("%w; this flow does not take prose: send data that fits the schema in its card", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/internal/runview"
 	"github.com/reins/reins/server/api"
+	"github.com/reins/reins/server/internal/replies"
 )
 
 // stream emits a run as a task, and then what happens to it, until enough returns true.
@@ -17,7 +18,7 @@ func (c *call) stream(ctx context.Context, run api.Run, enough func(api.Run) boo
 		return nil
 	}
 	// A stream may idle for days, so it keeps none of the run's values.
-	named := api.Run{Info: reins.Info{Run: run.Run, First: run.First, Requester: run.Requester, Events: run.Events}}
+	named := api.Run{Info: reins.Info{Run: run.Run, First: run.First, Requester: run.Requester, Thread: run.Thread, Events: run.Events}}
 	for {
 		next, err := c.streamRun(ctx, named, enough, emit)
 		if next == "" || err != nil {
@@ -31,10 +32,19 @@ func (c *call) stream(ctx context.Context, run api.Run, enough func(api.Run) boo
 // It returns the id of the run that the stream goes on with, if there is one.
 func (c *call) streamRun(ctx context.Context, named api.Run, enough func(api.Run) bool, emit func(a2a.Event) bool) (next string, _ error) {
 	sent := named.Events // The client knows of the events up to this index.
-	for e, err := range c.Events(ctx, named.Run, sent, true) {
+	after, reply := sent, draft{replies: replies.NewReader(named.Run)}
+	if c.Converses(c.flow) { // The client may have come in the middle of a reply.
+		after = 0
+	}
+	for e, err := range c.Events(ctx, named.Run, after, true) {
+		if err == nil {
+			err = reply.add(e)
+		}
 		switch {
 		case err != nil:
 			return "", err
+		case e.Index >= sent && !reply.flush(named, emit):
+			return "", nil
 		case e.Kind == reins.RunDone && e.Next != "":
 			return e.Next, nil
 		case e.Index <= sent:

@@ -19,7 +19,7 @@ import (
 // contextMark begins the last line of the requester's reason, if a client chose the task's context.
 const contextMark = "A2A context "
 
-// contextOf returns the context that the run's first message named, or else the run's id.
+// contextOf returns the context that the run's first message named, or else its thread, or else its id.
 func contextOf(run api.Run) string {
 	if run.Requester != nil {
 		reason := run.Requester.Reason
@@ -27,7 +27,7 @@ func contextOf(run api.Run) string {
 			return id
 		}
 	}
-	return string(taskOf(run))
+	return cmp.Or(run.Thread, string(taskOf(run)))
 }
 
 // taskOf returns the id of a run's task, which is that of the first run in its series.
@@ -75,7 +75,7 @@ func (c *call) task(run api.Run) *a2a.Task {
 		t.Status.Message = agentMessage(run, run.Events, parts...)
 	}
 	if parts := outputOf(run); parts != nil {
-		t.Artifacts = []*a2a.Artifact{{ID: "output", Name: run.Outcome, Parts: parts}}
+		t.Artifacts = []*a2a.Artifact{{ID: outputID, Name: run.Outcome, Parts: parts}}
 	}
 	return t
 }

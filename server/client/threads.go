@@ -70,7 +70,7 @@ func (c *Client) Parts(ctx context.Context, run string, w chat.Watch) iter.Seq2[
 	return func(yield func(chat.Part, error) bool) {
 		s := stream[chat.Part]{
 			Client: c, path: pathOf("runs", run) + "/parts", last: w.After,
-			place: func(p chat.Part) (int, bool) { return p.Index, p.Status.Ended() },
+			place: func(p chat.Part) (int, bool) { return p.Index, false }, // Only the server can say that a part is the last.
 			take:  func(p chat.Part) bool { return yield(p, nil) },
 		}
 		_, err := s.follow(ctx, params("to_end", strconv.FormatBool(w.ToEnd)), w.Until)

@@ -32,6 +32,7 @@ const usualWait = 45 * time.Second
 type arguments struct {
 	Input   json.RawMessage `json:"input"`
 	Key     string          `json:"key"`
+	Thread  string          `json:"thread"`
 	Run     string          `json:"run"`
 	Request string          `json:"request"`
 	Answer  json.RawMessage `json:"answer"`
@@ -113,18 +114,23 @@ func addFlow(s *sdk.Server, f api.Flow) {
 		name = "_" + name // No flow's own name begins with an underscore.
 	}
 	about := cmp.Or(f.About, fmt.Sprintf("Runs the flow %s.", f.Name))
+	takes := parameters{
+		{name: "input", required: true, schema: inputSchema(f)},
+		{name: "key", schema: text("Any text that names this piece of work. A second call with it returns the first run, and starts none.")},
+	}
+	if f.Converses {
+		takes = append(takes, parameter{name: "thread", schema: text("Any one line that names a conversation. A call sees what was said in the earlier calls that gave the same name.")})
+	}
 	tool{
 		Tool: sdk.Tool{Name: name, Description: about}, output: f.OutputSchema, wait: usualWait,
-		takes: parameters{
-			{name: "input", required: true, schema: inputSchema(f)},
-			{name: "key", schema: text("Any text that names this piece of work. A second call with it returns the first run, and starts none.")},
-		},
+		takes: takes,
 		do: func(ctx context.Context, c server.Caller, a arguments, wait time.Duration) (api.Run, error) {
 			sub := server.Submission{Flow: f.Name, Input: a.Input}
 			var written string
 			if bytes.HasPrefix(a.Input, []byte(`"`)) && json.Unmarshal(a.Input, &written) == nil {
 				sub = c.Written(f.Name, written)
 			}
+			sub.Options.Thread = a.Thread
 			return c.Start(ctx, sub, a.Key, wait)
 		},
 		amend: func(res *result, run api.Run) {
