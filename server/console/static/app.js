@@ -3,6 +3,7 @@
 import { get } from "./lib/api.js";
 import { h } from "./lib/dom.js";
 import { poll } from "./lib/live.js";
+import { chatPage, chatsPage } from "./pages/chat.js";
 import { flowPage, flowsPage } from "./pages/flows.js";
 import { inboxPage } from "./pages/inbox.js";
 import { runPage } from "./pages/run.js";
@@ -10,7 +11,7 @@ import { runsPage } from "./pages/runs.js";
 import { usagePage } from "./pages/usage.js";
 import { empty, failure, loading, notice } from "./parts/states.js";
 
-const sections = { runs: [runsPage, runPage], inbox: [inboxPage], flows: [flowsPage, flowPage], usage: [usagePage] };
+const sections = { runs: [runsPage, runPage], inbox: [inboxPage], flows: [flowsPage, flowPage], chat: [chatsPage, chatPage], usage: [usagePage] };
 const main = document.getElementById("main");
 const missing = () => [h("h1", {}, "No such page"), empty("This address is not a page of the console.", h("a", { href: "#/runs" }, "See the runs"))];
 const troubles = { not_found: "Not found", forbidden: "Your roles do not allow this", damaged: "This run's journal is damaged" };

@@ -34,14 +34,20 @@ export function poll(work, interval, signal) {
 const endings = ["run_done", "run_failed", "run_cancelled"];
 
 /**
- * follow gives each of a run's events once, without its value. onState gets "live",
- * "reconnecting", "ended" or an error. A hidden tab lets go of its stream, since a
- * browser has only six connections to a server. A failure ends the stream unless
- * isOver says that the run has gone on from it. The function that follow returns
- * opens the stream again, for a run that has been retried.
+ * follow gives each of a run's events once, without its value. A failure ends the stream
+ * unless isOver says that the run has gone on from it. The rest is as for subscribe.
  */
-export function follow(run, signal, onEvent, onState, isOver = () => true) {
-  let source, timer, after = 0, ended = false;
+export const follow = (run, signal, onEvent, onState, isOver = () => true) =>
+  subscribe(path`/runs/${run}/events`, { values: false }, signal, onEvent, onState, (event) => endings.includes(event.kind) && isOver(event));
+
+/**
+ * subscribe gives each item of a stream once, until isLast says so or its signal aborts.
+ * onState gets "live", "reconnecting", "ended" or an error. A hidden tab lets go of its
+ * stream, since a browser has only six connections to a server. The function that
+ * subscribe returns opens the stream again, for a run that has been retried.
+ */
+export function subscribe(operation, params, signal, onEvent, onState, isLast) {
+  let source, timer, after = params.after ?? 0, ended = false;
   const close = () => {
     clearTimeout(timer);
     source?.close();
@@ -54,13 +60,13 @@ export function follow(run, signal, onEvent, onState, isOver = () => true) {
   const open = () => {
     close();
     if (ended || signal.aborted || document.hidden) return;
-    source = new EventSource(address(path`/runs/${run}/events`, { after, values: false }));
+    source = new EventSource(address(operation, { ...params, after }));
     source.onopen = () => onState("live");
     source.onmessage = ({ data }) => {
       const event = JSON.parse(data); // several times faster than exact parsing, and no amount is read from it
       after = event.index;
       onEvent(event);
-      if (endings.includes(event.kind) && isOver(event)) end("ended");
+      if (isLast?.(event)) end("ended");
     };
     source.addEventListener("problem", ({ data }) => end(new Error(JSON.parse(data).detail)));
     source.onerror = () => { // the browser would give up after any status but 200

@@ -4,6 +4,7 @@ import { big, count, duration, milliseconds, modelName, money, plural, words } f
 import { graphView } from "../parts/graph.js";
 import { startView } from "../parts/start.js";
 import { badge, empty, notice } from "../parts/states.js";
+import { chatRoute } from "./chat.js";
 
 const costOf = (worst) => (worst.cost_nanodollars === null ? "unknown" : money(big(worst.cost_nanodollars)));
 
@@ -24,7 +25,8 @@ export async function flowPage({ id, me, signal }) {
     : me.may.includes("operate") ? startView(flow) : h("p.soft.pad", {}, "Starting a run needs the role operator or admin.");
   const sla = Object.entries(flow.sla ?? {}).map(([part, limit]) => [`${words(part)} time`, duration(milliseconds(limit))]);
   return [
-    heading(flow.name, [`Version ${flow.version}`, flow.about && ` · ${flow.about}`], h("a.button", { href: route("/runs", { flow: flow.name }) }, "See its runs")),
+    heading(flow.name, [`Version ${flow.version}`, flow.about && ` · ${flow.about}`],
+      h("div.buttons", {}, flow.converses && h("a.button", { href: chatRoute(flow.name) }, "Chat"), h("a.button", { href: route("/runs", { flow: flow.name }) }, "See its runs"))),
     h("div.run", {},
       h("section.card.flush.attention", {}, h("h2.pad", {}, "Start a run"), start),
       graph.node,

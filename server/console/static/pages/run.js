@@ -8,14 +8,14 @@ import { graphView } from "../parts/graph.js";
 import { parkedCard } from "../parts/parked.js";
 import { recordView } from "../parts/record.js";
 import { requestCard, updateRequest } from "../parts/request.js";
-import { badge, failure, notice, status, toast, withheld } from "../parts/states.js";
+import { badge, failure, hasEnded, notice, status, toast, withheld } from "../parts/states.js";
 import { tabs } from "../parts/tabs.js";
 import { timelineView } from "../parts/timeline.js";
 import { transcriptView } from "../parts/transcript.js";
 import { evidenceView, text, valueView } from "../parts/value.js";
+import { chatRoute } from "./chat.js";
 
 const mostRequests = 10;
-const hasEnded = (run) => ["done", "failed", "cancelled"].includes(run.status);
 
 const awaitedCount = (run) => run.requests.length + (run.waits?.length ?? 0) + (run.children?.length ?? 0);
 
@@ -96,6 +96,7 @@ export async function runPage({ id, me, signal }) {
   addEventListener("reins:changed", refresh, { signal });
   followAgain = follow(id, signal, (event) => {
     known = Math.max(known, event.index);
+    if (event.kind === "said") return; // A reply has one for each piece of its text, which the transcript has whole.
     timeline.add(event);
     render();
     if (event.index > first.events) refresh();
@@ -115,6 +116,7 @@ function factsOf({ latency, spend = {}, ...run }, verification) {
     ["Started", [relative(run.created), person(run.requester) && sub(`by ${person(run.requester)}`)]],
     [hasEnded(run) ? "Took" : "Time to its last event", [time(latency.total), parts.length && sub(parts.join(", "))]],
     ["Tenant", run.tenant],
+    ["Thread", run.thread && h("a", { href: chatRoute(run.flow, run.thread) }, h("bdi", {}, run.thread))],
     ["Model", modelName(run.model) || "None"],
     ["Cost", [costOfSpend(spend), sub(spend.turns ? `${plural(spend.turns, "call")}, ${count(spend.tokens)} tokens · ` : "", `centre ${run.centre}`)]],
     ["Journal", verification],

@@ -6,7 +6,7 @@ import { schemaForm } from "./schemaform.js";
 import { toast } from "./states.js";
 import { tabs } from "./tabs.js";
 
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /** startView offers each way to start a run of a flow. */
 export function startView(flow) {

@@ -15,6 +15,8 @@ export const withheld = (what) => notice("plain", "Withheld", `Your roles do not
 
 export const badge = (tone, text) => h(`span.badge.${tone}`, {}, text);
 
+export const hasEnded = (run) => ["done", "failed", "cancelled"].includes(run.status);
+
 /** isRenewed is true of a run, or its row in a list, that is done only because it goes on as another. */
 export const isRenewed = (run) => Boolean(run.next) || run.code === "renewed";
 
