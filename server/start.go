@@ -158,7 +158,7 @@ func (c Caller) Written(flow, text string) Submission {
 		return Submission{Flow: flow, Input: quoted}
 	}
 	input, err := schema.NewTextInput(inputSchema, nil)
-	if err != nil || strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text)) {
+	if err != nil || !input.InField() || strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text)) {
 		return asFile
 	}
 	return Submission{Flow: flow, Input: input.Holding(text)}

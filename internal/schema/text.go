@@ -65,10 +65,13 @@ func NewTextInput(schema json.RawMessage, others map[string]json.RawMessage) (Te
 	return TextInput{}, errors.New("it is no text, and has no field left that is one")
 }
 
+// InField reports whether the prose goes in a field, and is not the whole value.
+func (in TextInput) InField() bool { return in.field != "" }
+
 // Holding returns the value that holds a text.
 func (in TextInput) Holding(text string) json.RawMessage {
 	quoted, _ := json.Marshal(text) // A text always encodes.
-	if in.field == "" {
+	if !in.InField() {
 		return quoted
 	}
 	fields := map[string]json.RawMessage{in.field: quoted}
