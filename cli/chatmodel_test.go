@@ -46,7 +46,7 @@ func (m *chatModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	send := func(delta, finish string) {
-		fmt.Fprintf(w, "data: {\"choices\":[{\"index\":0,\"delta\":%s,\"finish_reason\":%s}]}\n\n", delta, finish)
+		_, _ = fmt.Fprintf(w, "data: {\"choices\":[{\"index\":0,\"delta\":%s,\"finish_reason\":%s}]}\n\n", delta, finish)
 		w.(http.Flusher).Flush()
 	}
 	say := func(text string) {
@@ -79,5 +79,5 @@ func (m *chatModel) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		say(fmt.Sprintf("After %d messages you said %s.", len(req.Messages)-2, message))
 	}
 	send("{}", finish)
-	fmt.Fprint(w, "data: [DONE]\n\n")
+	_, _ = fmt.Fprint(w, "data: [DONE]\n\n")
 }

@@ -62,7 +62,9 @@ func TestATextAnswerStreamsUnlessAGuardChecksIt(t *testing.T) {
 				return model.Response{Message: model.Message{Role: model.Assistant, Text: "Hello there."}, Stop: model.StopEnd}, nil
 			}))
 			ended := make(chan string)
-			go func() { ended <- standing(flow.Run(t.Context(), engine, flowfile.JSON(`"Hi"`), &reins.RunOptions{Thread: "t"})) }()
+			go func() {
+				ended <- standing(flow.Run(t.Context(), engine, flowfile.JSON(`"Hi"`), &reins.RunOptions{Thread: "t"}))
+			}()
 			time.Sleep(time.Second) // On the fake clock, this lets the journal take what has been said.
 			var text string
 			for _, m := range must(chat.Read(t.Context(), engine, "t", chat.Page{}))(t)[0].Messages[1:] {
@@ -112,7 +114,9 @@ func TestAFileCanRefuseASecondMessage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		engine := chatEngine(t, flow, nil)
 		ended := make(chan string)
-		go func() { ended <- standing(flow.Run(t.Context(), engine, flowfile.JSON(`"one"`), &reins.RunOptions{Thread: "t"})) }()
+		go func() {
+			ended <- standing(flow.Run(t.Context(), engine, flowfile.JSON(`"one"`), &reins.RunOptions{Thread: "t"}))
+		}()
 		go func() {
 			synctest.Wait()
 			_, err := flow.Run(t.Context(), engine, flowfile.JSON(`"two"`), &reins.RunOptions{Thread: "t"})

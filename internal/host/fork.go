@@ -113,7 +113,7 @@ func (h *Host) checkLastTurn(ctx context.Context, source *reins.Info) error {
 	if source.Thread == "" {
 		return nil
 	}
-	thread, err := h.home.Engine.Thread(ctx, source.Thread)
+	thread, err := h.home.Thread(ctx, source.Thread)
 	if err == nil && thread.Latest != source.Run {
 		return wouldRepeat("the thread of run %s has gone on, and a later turn may have done its work", source.Run)
 	}
