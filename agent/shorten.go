@@ -14,7 +14,6 @@ import (
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/chat"
-	"github.com/reins/reins/internal/plainjson"
 	"github.com/reins/reins/internal/runview"
 	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/internal/speech"
@@ -76,15 +75,17 @@ func sizeOfRemarks(remarks []sibling.Remark) (size int64) {
 }
 
 // historyOf returns a summary and the remarks after it as a thread. Each turn is named by how
-// many remarks there are up to its own, and is JSON, so that no text can pose as another speaker.
+// many remarks there are up to its own, and its speaker has a message apart, which no text can forge.
 func historyOf(a speech.Abstract, remarks []sibling.Remark) (h chat.History) {
 	if a.Remarks > 0 {
 		h.Summary = &chat.Summary{Text: a.Text, Through: strconv.Itoa(a.Remarks)}
 	}
 	for i := a.Remarks; i < len(remarks); i++ {
-		line, _ := plainjson.Marshal(remarks[i]) // It holds only texts.
-		said := chat.Message{Role: model.Assistant, Text: string(line)}
-		h.Turns = append(h.Turns, chat.Turn{Run: strconv.Itoa(i + 1), Status: reins.Done, Messages: []chat.Message{said}})
+		said := []chat.Message{
+			{Role: model.User, Text: "The next message is from " + remarks[i].Speaker + "."},
+			{Role: model.Assistant, Text: remarks[i].Text},
+		}
+		h.Turns = append(h.Turns, chat.Turn{Run: strconv.Itoa(i + 1), Status: reins.Done, Messages: said})
 	}
 	return h
 }
