@@ -61,7 +61,7 @@ func (c Case) with(t Turn) Case {
 		return t.Events[wait] == nil && slices.Contains(t.Expire, wait)
 	})
 	inherited := slices.DeleteFunc(slices.Clone(c.Expire), func(wait string) bool { return t.Events[wait] != nil })
-	run.Expire = append(inherited, t.Expire...)
+	run.Expire = slices.Concat(inherited, t.Expire)
 	return run
 }
 

@@ -73,7 +73,7 @@ func goingOn[In any](name string, before func(In) Conversation, fn func(In) (Con
 		return a, err
 	}
 	expand := func(in In, a abridgedConversation) Conversation { return a.after(before(in), a.Omitted) }
-	return abridging(name, abridge, expand)
+	return abridging(name, abridge, expand, Conversation.clone)
 }
 
 // ledgerGoingOn is [goingOn] for a step that adds to a ledger's conversation and progress.
@@ -94,13 +94,15 @@ func ledgerGoingOn[In any](name string, before, fn func(In) Ledger) reins.Step[I
 		}
 		return l
 	}
-	return abridging(name, abridge, expand)
+	return abridging(name, abridge, expand, Ledger.clone)
 }
 
-func abridging[In, Abridged any, Out interface{ clone() Out }](name string, abridge func(In) (Abridged, error), expand func(In, Abridged) Out) (step reins.Step[In, Out]) {
+// abridging returns a pure step that records what abridge gives. Each reader of its wire gets
+// a clone of what expand makes of that.
+func abridging[In, Abridged, Out any](name string, abridge func(In) (Abridged, error), expand func(In, Abridged) Out, clone func(Out) Out) (step reins.Step[In, Out]) {
 	reins.Internal(sibling.Key{}).Abridge(&step, new(fallible(name, abridge)), func(in, abridged any) func() any {
 		whole := expand(in.(In), abridged.(Abridged))
-		return func() any { return whole.clone() }
+		return func() any { return clone(whole) }
 	})
 	return step
 }

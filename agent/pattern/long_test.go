@@ -18,9 +18,9 @@ import (
 
 type talkFlow = reins.Flow[talk, talk]
 
-// page is a turn of about a size, which says how many came before it.
-func page(before, size int) string {
-	return fmt.Sprint("<", before, ">", strings.Repeat(" word", size/5))
+// page is a turn of about 4 KB, which says how many came before it.
+func page(before int) string {
+	return fmt.Sprint("<", before, ">", strings.Repeat(" word", 800))
 }
 
 // long wires each pattern so that its speaker takes some turns. Ended on any wire, it gives the conversation.
@@ -45,7 +45,7 @@ var long = map[string]func(w reins.Wire[talk], turns, bound int, speak func(name
 	},
 	"Handoff": func(w reins.Wire[talk], turns, bound int, _ func(string) pattern.Speaker) reins.Wire[talk] {
 		reply := func(c talk) pattern.Reply {
-			return pattern.Reply{Text: page(len(c.Turns), 4000), To: until(turns, len(c.Turns)+1)}
+			return pattern.Reply{Text: page(len(c.Turns)), To: until(turns, len(c.Turns)+1)}
 		}
 		return reins.Merge(pattern.Handoff(w, "p", bound, code("a", reply), code("b", reply)))
 	},
@@ -59,7 +59,7 @@ func until(turns, taken int) string {
 }
 
 func pages(name string) pattern.Speaker {
-	return code(name, func(c talk) string { return page(len(c.Turns), 4000) })
+	return code(name, func(c talk) string { return page(len(c.Turns)) })
 }
 
 func flowOf(wire func(reins.Wire[talk]) reins.Wire[talk]) *talkFlow {
@@ -83,7 +83,7 @@ func wantPages(t testing.TB, c talk, turns int) {
 		t.Fatalf("the task is %q, with %d turns and not %d", c.Task, len(c.Turns), turns)
 	}
 	for i, turn := range c.Turns {
-		if turn.Text != page(i, 4000) {
+		if turn.Text != page(i) {
 			t.Fatalf("turn %d is %.20q", i, turn.Text)
 		}
 	}
@@ -147,7 +147,7 @@ func TestASpeakerCannotChangeTheTurnsOfALongConversation(t *testing.T) {
 	vandal := func(name string) pattern.Speaker {
 		return code(name, func(c talk) string {
 			clear(c.Turns)
-			return page(len(c.Turns), 4000)
+			return page(len(c.Turns))
 		})
 	}
 	flow := flowOf(func(w reins.Wire[talk]) reins.Wire[talk] { return long["GroupChat"](w, 9, 10, vandal) })
@@ -201,7 +201,7 @@ func (m *narrowModel) Generate(ctx context.Context, req model.Request) (model.Re
 		return reinstest.Text(fmt.Sprint("summary ", len(m.summaries)))(ctx, req)
 	default:
 		m.turns = append(m.turns, text)
-		return reinstest.Text(page(len(m.turns)-1, 4000))(ctx, req)
+		return reinstest.Text(page(len(m.turns)-1))(ctx, req)
 	}
 }
 
