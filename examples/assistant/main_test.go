@@ -226,7 +226,7 @@ func TestTheThreadAndTheRefundSurviveKills(t *testing.T) {
 	p.kill()
 	approving.Wait()
 	p.start()
-	refund.wantAnswer("Order A-100 has been refunded.")
+	refund.wantAnswer("Order A-100 has been refunded.") // A second call would get the shop's refusal.
 
 	p.say(ida, `memory_search {"query":"colour"}`).wantAnswer("green")
 	whole := []string{"Tell me a story.", story, "Order A-100 has been refunded.", "waiting for approval"}

@@ -8,14 +8,15 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/reins/reins"
 )
 
-// A shop stands in for a payment provider. It pays whatever it is asked to, by adding a
-// line to a file, so a refund that was made twice would show there.
+// A shop stands in for a payment provider. It pays a refund by adding a line to a file.
 type shop struct {
+	mu     sync.Mutex // It guards the ledger.
 	ledger string
 	// delay is how long the provider takes to answer after it has paid. Kill the service
 	// then, and the refund is in doubt.
@@ -57,24 +58,43 @@ func (s *shop) refund(ctx context.Context, r Refund) (string, error) {
 	if !slices.ContainsFunc(orders, isTheirs) {
 		return "", reins.Permanent(fmt.Errorf("the customer has no order %q", r.Order))
 	}
-	file, err := os.OpenFile(s.ledger, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
-	if err != nil {
-		return "", reins.NotApplied(err)
-	}
-	// The key is the same for every attempt at this call, so findRefund can look for it.
-	_, err = fmt.Fprintln(file, r.Order, reins.Current(ctx).Key)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err := s.pay(r.Order, reins.Current(ctx).Key); err != nil {
 		return "", err
 	}
 	time.Sleep(s.delay)
 	return r.receipt(), nil
 }
 
-// findRefund says whether a refund that a crash cut off was paid.
-func (s *shop) findRefund(ctx context.Context, r Refund) (receipt string, paid bool, _ error) {
-	lines, err := os.ReadFile(s.ledger)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", false, err
+// pay adds a refund to the ledger. The key is the same for every attempt at one call, so
+// findRefund can look for it. A model may also ask again weeks later, which only the shop can refuse.
+func (s *shop) pay(order, key string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	paid, err := s.has(order + " ")
+	if err != nil {
+		return reins.NotApplied(err)
 	}
-	return r.receipt(), strings.Contains(string(lines), reins.Current(ctx).Key), nil
+	if paid {
+		return reins.Permanent(errors.New("that order was refunded before"))
+	}
+	file, err := os.OpenFile(s.ledger, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return reins.NotApplied(err)
+	}
+	_, err = fmt.Fprintln(file, order, key)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// findRefund says whether a refund that a crash cut off was paid.
+func (s *shop) findRefund(ctx context.Context, r Refund) (receipt string, paid bool, err error) {
+	paid, err = s.has(reins.Current(ctx).Key)
+	return r.receipt(), paid, err
+}
+
+func (s *shop) has(text string) (bool, error) {
+	lines, err := os.ReadFile(s.ledger)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return strings.Contains(string(lines), text), err
 }
