@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/reins/reins"
+	"github.com/reins/reins/internal/runview"
 	"github.com/reins/reins/internal/sibling"
 )
 
@@ -24,39 +25,80 @@ type Watch struct {
 // An error ends the stream. A turn that fails is no error, but a part of the kind [Status].
 func Stream(ctx context.Context, engine *reins.Engine, run string, w Watch) iter.Seq2[Part, error] {
 	return func(yield func(Part, error) bool) {
-		if err := stream(ctx, engine, run, w, func(p Part) bool { return p.Index <= w.After || yield(p, nil) }); err != nil {
+		after := w.After
+		takeNew := func(p Part) bool {
+			if p.Index <= after {
+				return true
+			}
+			after = p.Index
+			return yield(p, nil)
+		}
+		if err := stream(ctx, engine, run, w, takeNew); err != nil {
 			yield(Part{}, err)
 		}
 	}
 }
 
+// mostKept is how many bytes of a run's values a stream keeps through a pause, which may last for days.
+const mostKept = 128 << 10
+
 func stream(ctx context.Context, engine *reins.Engine, run string, w Watch, yield func(Part) bool) error {
-	reader := NewReader(run)
+	for {
+		pause, err := streamFromStart(ctx, engine, run, w, yield)
+		if pause == 0 || err != nil {
+			return err
+		}
+		if grown, err := awaitEvent(ctx, engine, run, pause, w.Until); !grown || err != nil {
+			return err
+		}
+	}
+}
+
+// awaitEvent reports whether a run has got an event after an index before until was closed.
+func awaitEvent(ctx context.Context, engine *reins.Engine, run string, after int, until <-chan struct{}) (bool, error) {
+	for _, err := range engine.Events(ctx, run, reins.Watch{After: after, Follow: true, Until: until}) {
+		return true, err
+	}
+	return false, nil
+}
+
+// streamFromStart yields all of a run's parts. If it stops at a pause only to let go of large
+// values, it returns the index of that event.
+func streamFromStart(ctx context.Context, engine *reins.Engine, run string, w Watch, yield func(Part) bool) (pause int, _ error) {
+	reader, kept := NewReader(run), 0
 	for e, err := range engine.Events(ctx, run, reins.Watch{Follow: true, Until: w.Until}) {
 		if err != nil {
-			return err
+			return 0, err
 		}
 		parts, err := reader.Add(e)
 		if err != nil {
-			return err
+			return 0, err
+		}
+		reader.turn.Input = nil // No part has it.
+		if e.Kind == reins.Said || e.Kind == reins.RequestOpened || runview.StartsToolCall(e) {
+			kept += len(runview.Value(e))
 		}
 		for _, p := range parts {
 			if !yield(p) {
-				return nil
+				return 0, nil
 			}
 		}
-		if w.ToEnd || e.Kind != reins.RunWaiting && e.Kind != reins.RunParked {
+		if w.ToEnd && kept <= mostKept || e.Kind != reins.RunWaiting && e.Kind != reins.RunParked {
 			continue
 		}
 		// The pause may be long past, or its request may have just been decided.
 		now, err := reins.Internal(sibling.Key{}).Current(ctx, engine, run)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		needsSomeone := now.Status == reins.Parked || len(now.Requests) > 0 || len(now.Waits) > 0
-		if now.Events == e.Index && needsSomeone {
-			return nil
+		switch {
+		case now.Events != e.Index:
+		case needsSomeone && !w.ToEnd:
+			return 0, nil
+		case kept > mostKept:
+			return e.Index, nil
 		}
 	}
-	return nil
+	return 0, nil
 }

@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/reins/reins"
+	"github.com/reins/reins/chat"
 	"github.com/reins/reins/server"
 	"github.com/reins/reins/server/api"
+	"github.com/reins/reins/server/client"
 	"github.com/reins/reins/server/mcp"
 )
 
@@ -129,4 +131,23 @@ func TestAnMCPBatchLeavesOutTheOutputsThatItHasNoRoomFor(t *testing.T) {
 		whole += min(len(r.Result.StructuredContent.Output), 1)
 	}
 	same(t, "replies, and those with an output", fmt.Sprint(len(replies), whole), "16 15")
+}
+
+func TestAStreamOfALargeRunsPartsHoldsNothingWhileItWaits(t *testing.T) {
+	s := newSite(t, server.Config{Limits: server.Limits{Memory: 1 << 20}})
+	run := expect[api.Run](s, http.StatusCreated, "operator", "POST /flows/shop/runs?wait=true", largeOrder("gated"))
+	var statuses []reins.Status
+	last := 0
+	for p, err := range must(client.New(s.url, s.tokens["operator"])).Parts(t.Context(), run.Run, chat.Watch{ToEnd: true}) {
+		same(t, "the index", must(p, err).Index, last+1)
+		last = p.Index
+		if p.Kind == chat.Status {
+			statuses = append(statuses, p.Status)
+		}
+		if p.Status == reins.Waiting {
+			s.awaitMemory(func(bytes int64, _ int) bool { return bytes == 0 })
+			expect[string](s, http.StatusOK, "lead", "POST /requests/"+run.Requests[0].ID+"/approve", "")
+		}
+	}
+	same(t, "the statuses", fmt.Sprint(statuses), "[running waiting running done]")
 }
