@@ -2,7 +2,6 @@ package e2e_test
 
 import (
 	"context"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -62,8 +61,10 @@ func (b *tab) say(text string) {
 	b.Helper()
 	b.until(`!document.querySelector(".composer [aria-busy]")`)
 	b.enter("[name=message]", text)
-	b.do(chromedp.KeyEvent("\r"))
-	b.sees(".said.user", text)
+	// The driver's own Enter would type a new line even though the page has taken the key.
+	b.until(`!document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter", cancelable: true}))`)
+	b.until(`document.querySelector("[name=message]").value === ""`)
+	b.sees(".bubble.user", text)
 }
 
 func TestTheConsoleChats(t *testing.T) {
@@ -74,23 +75,23 @@ func TestTheConsoleChats(t *testing.T) {
 	b.press("nav a", "Chat")
 	b.press("a.tile", "assistant")
 	b.say("note: " + markup)
-	b.sees(".said.assistant", "You said note: "+markup)
+	b.sees(".bubble.assistant", "You said note: "+markup)
 
 	b.say("slow")
-	b.sees(".said.assistant", "First half.")
+	b.sees(".bubble.assistant", "First half.")
 	b.until("window.beforeReload = true")
 	b.do(chromedp.Reload())
 	b.until("!window.beforeReload")
-	b.sees(".said.assistant", "First half.")
+	b.sees(".bubble.assistant", "First half.")
 	goOn <- struct{}{}
-	b.until(element(".said.assistant", "Second") + `?.textContent === "First half. Second half."`)
+	b.until(element(".bubble.assistant", "Second") + `?.textContent === "First half. Second half."`)
 
 	b.say("refund a lamp")
-	b.sees(".turn .request", "a lamp")
+	b.sees(".exchange .request", "a lamp")
 	b.say("are you there?")
-	b.sees(".said.assistant", "You said are you there?")
+	b.sees(".bubble.assistant", "You said are you there?")
 	b.press("button", "Approve")
-	b.sees(".said.assistant", "The till says: refunded a lamp")
+	b.sees(".bubble.assistant", "The till says: refunded a lamp")
 	b.sees(".call", "done")
 
 	b.say("refund a desk")
@@ -99,7 +100,7 @@ func TestTheConsoleChats(t *testing.T) {
 
 	b.say("refund a chair!")
 	b.press("button", "Approve")
-	b.sees(".turn .notice", "the model broke")
+	b.sees(".exchange .notice", "the model broke")
 	b.sees(".effects", `"a chair!"`)
 	b.sees(".effects", "took effect")
 	b.say("refund a shelf")
@@ -108,17 +109,12 @@ func TestTheConsoleChats(t *testing.T) {
 	if n := refunds.Load(); n != 2 {
 		t.Errorf("there were %d refunds", n)
 	}
-	if path := os.Getenv("REINS_SCREENSHOT"); path != "" {
-		b.do(chromedp.EmulateViewport(1400, 1500))
-		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		t.Log(err, os.WriteFile(path, picture, 0o600))
-	}
 
-	b.press(".turn a", "See the run")
+	b.press(".exchange a", "See the run")
 	b.sees(".timeline", "Done: answered")
 	b.until(`!document.querySelector(".timeline").textContent.includes("said")`)
 	b.press(".facts a", "chat-")
-	b.sees(".turn .notice", "the model broke")
+	b.sees(".exchange .notice", "the model broke")
 
 	b.expect("404") // A thread does not exist before its first turn.
 	b.enter("[name=thread]", "../"+markup)
@@ -128,5 +124,5 @@ func TestTheConsoleChats(t *testing.T) {
 	b.sees(".threads [aria-current]", "../"+markup)
 	b.until(nothingPlanted)
 	b.press(".threads a", "chat-")
-	b.sees(".said.assistant", "First half. Second half.")
+	b.sees(".bubble.assistant", "First half. Second half.")
 }

@@ -10,7 +10,7 @@ const pageSize = 20;
 const mostStreams = 3;
 
 export function conversationView(thread, me, signal) {
-  const list = h("ol.turns"), top = h("div"), none = h("div"), trouble = h("div");
+  const list = h("ol"), top = h("div"), none = h("div"), trouble = h("div");
   const node = h("div.conversation", { tabindex: 0, role: "log", "aria-label": "Turns" }, top, none, list, trouble);
   const streams = new Map();
   let turns = [], earlier, exists = false;

@@ -40,7 +40,7 @@ export function addPart(turn, part) {
 }
 
 /** turnView is filled in by updateTurn. */
-export const turnView = (turn) => h("li.turn.stack", {},
+export const turnView = (turn) => h("li.exchange.stack", {},
   h("div.input"), h("div.messages.stack"), h("div.requests.stack"), h("div.ending"),
   h("p.hint.buttons", {}, h("span.state"), relative(turn.created), h("a", { href: path`#/runs/${turn.run}` }, "See the run")));
 
@@ -48,7 +48,7 @@ export function updateTurn(item, turn, me, signal) {
   const [input, messages, requests, ending] = item.children;
   const said = turn.messages.filter((message) => !message.aside && (message.text || message.calls?.length));
   const hasSpoken = (role) => said.some((message) => message.role === role);
-  slot(input, !hasSpoken("user") && "input", () => (turn.withheld ? withheld("this turn, which someone else added") : h("div.said.user", {}, plainValue(turn.input))));
+  slot(input, !hasSpoken("user") && "input", () => (turn.withheld ? withheld("this turn, which someone else added") : h("div.bubble.user", {}, plainValue(turn.input))));
   sync(messages, said, (message) => message.id, messageView, (node, message) => updateMessage(node, message, turn));
   sync(requests, hasEnded(turn) ? [] : turn.requests ?? [], (request) => request.id, (request) => requestView(request, me, signal));
   slot(ending, JSON.stringify([turn.status, turn.error, turn.effects, turn.output !== undefined]), () => endingView(turn, hasSpoken("assistant")));
@@ -61,7 +61,7 @@ function plainValue(value) {
   return typeof only === "string" && !others.length ? text(only) : valueView(value ?? null);
 }
 
-const messageView = (message) => h("div.stack.tight", {}, h(`div.said.text.${message.role === "user" ? "user" : "assistant"}`, {}, document.createTextNode("")), h("div.stack.tight"));
+const messageView = (message) => h("div.stack.tight", {}, h(`div.bubble.text.${message.role === "user" ? "user" : "assistant"}`, {}, document.createTextNode("")), h("div.stack.tight"));
 
 function updateMessage({ children: [words, calls] }, message, turn) {
   const shown = words.firstChild;
@@ -83,7 +83,7 @@ function requestView({ id }, me, signal) {
   const show = async () => {
     try {
       const request = await get(path`/requests/${id}`, {}, signal);
-      updateRequest(node.querySelector(".request") ?? fill(node, requestCard(request)).firstChild, request, me);
+      updateRequest(node.querySelector(".request") ?? fill(node, requestCard({ ...request, address: request.name })).firstChild, request, me);
       if (request.needs) addEventListener("reins:changed", () => node.isConnected && show(), { once: true, signal });
     } catch (error) {
       if (error.status !== 409) fill(node, failure(error, show)); // A request that has just been decided is followed by a part.
@@ -96,7 +96,7 @@ function requestView({ id }, me, signal) {
 const effectStates = { proposed: "awaits approval", unsure: "may have taken effect", made: "took effect", undone: "was undone" };
 
 function endingView(turn, isAnswered) {
-  if (turn.status === "done") return h("div", {}, !isAnswered && turn.output !== undefined && h("div.said.assistant", {}, plainValue(turn.output)));
+  if (turn.status === "done") return h("div", {}, !isAnswered && turn.output !== undefined && h("div.bubble.assistant", {}, plainValue(turn.output)));
   const title = { failed: "This turn failed", cancelled: "This turn was cancelled", parked: "This turn is parked" }[turn.status] ?? (turn.error && "This turn is delayed");
   if (!title) return h("div");
   const effect = ({ name, state, arguments: given }) => h("li", {}, h("span.mono", {}, name, given && ` ${JSON.stringify(given)}`), ` ${effectStates[state]}.`);
