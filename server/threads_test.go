@@ -203,9 +203,9 @@ func TestABusyThreadIsAConflict(t *testing.T) {
 	}
 }
 
-// inMidReply starts a slow turn in the thread "t", and returns its id and the rest of its parts once it has some text.
-func (s *deskSite) inMidReply(c *client.Client) (run string, rest iter.Seq2[chat.Part, error]) {
-	run = must(c.Start(s.t.Context(), client.Upload{Flow: "desk", Data: []byte("slow"), Thread: "t"})).Run
+// inMidReply starts a slow turn in the thread "t", and returns the rest of its parts once it has some text.
+func (s *deskSite) inMidReply(c *client.Client) iter.Seq2[chat.Part, error] {
+	run := must(c.Start(s.t.Context(), client.Upload{Flow: "desk", Data: []byte("slow"), Thread: "t"})).Run
 	next, stop := iter.Pull2(c.Parts(s.t.Context(), run, chat.Watch{}))
 	s.t.Cleanup(stop)
 	for p := (chat.Part{}); p.Kind != chat.Text; {
@@ -213,7 +213,7 @@ func (s *deskSite) inMidReply(c *client.Client) (run string, rest iter.Seq2[chat
 		p, err, _ = next()
 		must(p, err)
 	}
-	return run, func(yield func(chat.Part, error) bool) {
+	return func(yield func(chat.Part, error) bool) {
 		for p, err, ok := next(); ok && yield(p, err); {
 			p, err, ok = next()
 		}
@@ -223,7 +223,7 @@ func (s *deskSite) inMidReply(c *client.Client) (run string, rest iter.Seq2[chat
 func TestAStreamOfPartsEndsWhenItsTokenIsRevoked(t *testing.T) {
 	t.Parallel()
 	s := newDeskSite(t)
-	_, rest := s.inMidReply(s.as("ida", server.Operator))
+	rest := s.inMidReply(s.as("ida", server.Operator))
 	must(access.Revoke(t.Context(), s.Engine, "ida", reins.Decision{}))
 	if err := firstError(rest); !errors.Is(err, access.ErrRefused) {
 		t.Errorf("got %v", err)
