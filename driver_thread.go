@@ -84,14 +84,39 @@ func (r *run) joinThread(header *journal.Header, opts *RunOptions) error {
 	if r.flow.overlap != Refuse {
 		return nil
 	}
-	ahead, err := e.turnsInLine(r.ctx, t.ID, "")
+	return r.refuseIfBusy(t.ID)
+}
+
+// refuseIfBusy fails if a new run's thread has a turn in line.
+func (r *run) refuseIfBusy(thread string) error {
+	e := r.engine
+	ahead, err := e.turnsInLine(r.ctx, thread, "")
 	if len(ahead) == 0 {
 		return err
 	}
 	if _, err := e.journal.Store().Run(r.ctx, r.id); !isNotFound(err) { // A repeated start is no new turn.
 		return err
 	}
+	if !e.hasWorkers() {
+		e.resumeAbandoned(r.ctx, ahead)
+		ahead, err = e.turnsInLine(r.ctx, thread, "")
+	}
+	if len(ahead) == 0 {
+		return err
+	}
 	return threadBusy(ahead[0].ID)
+}
+
+// resumeAbandoned advances the turns of a line that have work to do and no owner, oldest first.
+// With no worker, a turn that a crash has cut off would otherwise keep its thread busy for good.
+func (e *Engine) resumeAbandoned(ctx context.Context, line []turnInLine) {
+	group := newFollowUps(ctx, e)
+	for _, turn := range slices.Backward(line) {
+		if isDue, _, _ := e.due(ctx, turn.ID); isDue {
+			group.add(turn.ID)
+			group.done.Wait()
+		}
+	}
 }
 
 func threadBusy(holder string) *Error {
@@ -106,7 +131,8 @@ type turnInLine struct {
 
 func (e *Engine) threadPlace(thread string) []byte { return e.journal.Digest("thread place", thread) }
 
-// turnsInLine returns the recent turns before a run, or of all with "", that are in line.
+// turnsInLine returns the turns that hold a thread's place or wait for it, newest first. It
+// looks at the recent turns before a run or, with "", at the thread's newest.
 func (e *Engine) turnsInLine(ctx context.Context, thread, before string) (line []turnInLine, _ error) {
 	place := e.threadPlace(thread)
 	for row, err := range e.Runs(ctx, journal.RunFilter{Group: string(e.threadGroup(thread)), After: before, Limit: turnsAhead}) {
@@ -184,11 +210,13 @@ func (r *run) meetEarlierTurns() bool {
 		r.cancel(threadBusy(ahead[0].ID))
 		return true
 	}
-	for _, turn := range ahead {
+	for i, turn := range ahead {
 		if interrupts {
 			r.interruptTurn(turn.ID)
 		}
-		if turn.holds && !e.hasWorkers() { // Its process may have died.
+		// The holder's process may have died. If the line is too long for the holder to be
+		// seen from here, the oldest turn that is seen looks further ahead.
+		if !e.hasWorkers() && (turn.holds || i == len(ahead)-1) {
 			r.passOn(turn.ID, "")
 		}
 	}
@@ -221,13 +249,17 @@ func (r *run) yieldToNewerTurn(ctx context.Context) error {
 	if err := r.commit(); err != nil {
 		return err
 	}
-	line, err := r.engine.turnsInLine(ctx, r.talk.Thread, "")
-	own := slices.IndexFunc(line, func(t turnInLine) bool { return t.ID == r.id })
-	if own < 1 || line[0].Flow != r.flow.name {
+	var isOvertaken bool
+	err := r.engine.journal.WaitOut(ctx, func(ctx context.Context) error {
+		line, err := r.engine.turnsInLine(ctx, r.talk.Thread, "")
+		own := slices.IndexFunc(line, func(t turnInLine) bool { return t.ID == r.id })
+		isOvertaken = own > 0 && line[0].Flow == r.flow.name
+		if isOvertaken {
+			_, _, err = r.engine.sendCancel(ctx, r.id, &Decision{By: "run " + line[0].ID, Reason: interruptReason})
+		}
 		return err
-	}
-	_, _, err = r.engine.sendCancel(ctx, r.id, &Decision{By: "run " + line[0].ID, Reason: interruptReason})
-	if err != nil {
+	})
+	if err != nil || !isOvertaken {
 		return err
 	}
 	r.engine.woken(r.id)

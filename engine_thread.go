@@ -289,15 +289,21 @@ func (e *Engine) turnsOf(ctx context.Context, line []Thread, after string) iter.
 		for _, t := range line {
 			threads = append(threads, t.ID)
 		}
-		// The turns that come before all the branch points that are ahead were left behind.
+		// ahead has the branch points that the listing has yet to reach. While there are any, it is
+		// among turns that a branch has left behind.
 		after, ahead := after, map[string]bool{}
-		for _, t := range line {
+		for i, t := range line {
+			through, err := e.lastSharedTurn(ctx, t, line[i+1:])
+			if err != nil {
+				yield(sibling.TurnRow{}, err)
+				return
+			}
 			for row, err := range e.Runs(ctx, journal.RunFilter{Group: string(e.threadGroup(t.ID)), After: after}) {
 				if isNotFound(err) && t.ID != threads[0] { // The source's turns have been removed for their age.
 					return
 				}
 				if err == nil && row.ID == t.branch.Newest {
-					ahead[t.branch.Through] = true
+					ahead[through] = true
 				}
 				delete(ahead, row.ID)
 				after = row.ID
@@ -305,10 +311,35 @@ func (e *Engine) turnsOf(ctx context.Context, line []Thread, after string) iter.
 					return
 				}
 			}
-			if after != t.branch.Newest || t.branch.Through != t.branch.Newest {
-				ahead[t.branch.Through] = true
+			if after != t.branch.Newest { // That turn has been erased, so it has left the branch's group.
+				ahead[through] = true
 			}
 			after = t.branch.Newest
 		}
 	}
+}
+
+// lastSharedTurn returns the turn at which a thread was branched. An erased turn is in no listing, so
+// the turn before it then stands for it. Otherwise all the older ones would count as left behind.
+func (e *Engine) lastSharedTurn(ctx context.Context, branch Thread, sources []Thread) (string, error) {
+	through := branch.branch.Through
+	if len(sources) == 0 {
+		return through, nil
+	}
+	row, err := e.journal.Store().Run(ctx, through)
+	if err == nil && !row.Erased() && !row.Removed() {
+		return through, nil
+	}
+	if err != nil && !isNotFound(err) {
+		return "", err
+	}
+	for _, source := range sources {
+		for row, err := range e.Runs(ctx, journal.RunFilter{Group: string(e.threadGroup(source.ID)), After: through, Limit: 1}) {
+			if isNotFound(err) { // Not even a stub is left to say where it stood.
+				return through, nil
+			}
+			return row.ID, err
+		}
+	}
+	return through, nil
 }
