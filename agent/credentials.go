@@ -70,19 +70,24 @@ func (c *credentials) replace(text string, spans []guard.Span) string {
 	out.WriteString(text[end:])
 
 	if len(c.values) > known {
-		// The longest come first, so that none is left in part.
-		longestFirst := func(a, b string) int {
-			return cmp.Or(len(c.values[b])-len(c.values[a]), strings.Compare(a, b))
-		}
-		var pairs []string
-		for _, placeholder := range slices.SortedFunc(maps.Keys(c.values), longestFirst) {
-			if value := c.values[placeholder]; len(value) >= shortestRepeat {
-				pairs = append(pairs, value, placeholder)
-			}
-		}
-		c.repeats = strings.NewReplacer(pairs...)
+		c.indexRepeats()
 	}
 	return out.String()
+}
+
+// indexRepeats has the known credentials hidden wherever they recur.
+func (c *credentials) indexRepeats() {
+	// The longest come first, so that none is left in part.
+	longestFirst := func(a, b string) int {
+		return cmp.Or(len(c.values[b])-len(c.values[a]), strings.Compare(a, b))
+	}
+	var pairs []string
+	for _, placeholder := range slices.SortedFunc(maps.Keys(c.values), longestFirst) {
+		if value := c.values[placeholder]; len(value) >= shortestRepeat {
+			pairs = append(pairs, value, placeholder)
+		}
+	}
+	c.repeats = strings.NewReplacer(pairs...)
 }
 
 func (c *credentials) placeholder(value string) string {

@@ -81,13 +81,13 @@ func (a *Agent[In, Out]) converse(ctx context.Context, conv *conversation, in In
 	}
 	conv.voice.noteTokens(first.request.Messages[len(first.request.Messages)-1].Text)
 	parser := answerParser[In, Out]{agent: a, in: in, answer: answer, redactor: redact}
-	return a.loop(ctx, conv, first, parser, record)
+	return a.loop(conv.past.in(ctx), conv, first, parser, record)
 }
 
 // loop takes turns with the model until it has an answer. Each reply asks for tools,
 // pauses, answers, or is unusable. An unusable reply gets one request for a repair.
 func (a *Agent[In, Out]) loop(ctx context.Context, conv *conversation, next delta, parser answerParser[In, Out], record *Record) (none Out, _ error) {
-	tools := toolRunner{tools: a.Tools, guards: a.Guards, redactor: parser.redactor, maxResult: a.maxResult(), voice: conv.voice, past: conv.past}
+	tools := toolRunner{tools: a.Tools, guards: a.Guards, redactor: parser.redactor, maxResult: a.maxResult(), voice: conv.voice, past: pastOf(ctx)}
 	pauses, repaired := 0, false
 	for turn := 1; ; turn++ {
 		reply, err := conv.send(ctx, next)

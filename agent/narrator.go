@@ -21,18 +21,53 @@ type narrator struct {
 	tools     []Tool
 	maxResult int
 	redactor
+	// tooLong has the turns, by run, that are too long to show and too unsettled to summarise.
+	tooLong map[string]bool
 
 	messages []model.Message
 	callIDs  map[string]bool
 }
 
 // plain returns a narrator that hides nothing.
-func (n narrator) plain() narrator { return narrator{tools: n.tools, maxResult: n.maxResult} }
+func (n narrator) plain() narrator {
+	n.redactor = redactor{}
+	return n
+}
+
+// sizeOfTurn is about the size of one turn's messages. Working it out tells the masker nothing.
+func (n narrator) sizeOfTurn(t chat.Turn) int64 {
+	return sizeOf(n.plain().history(chat.History{Turns: []chat.Turn{t}}))
+}
+
+// maxFileBytes bounds the files of earlier turns that are sent again. Servers limit a request to some
+// tens of megabytes, which a few photographs reach long before they fill a window.
+const maxFileBytes = 10 << 20
+
+// withoutFiles returns a message that says that its files are left out.
+func withoutFiles(m model.Message) model.Message {
+	m.Text = strings.TrimSpace(m.Text + "\n(The files of this message are left out.)")
+	m.Images, m.Documents = nil, nil
+	return m
+}
+
+// dropOldFiles leaves the messages only the newest files, up to [maxFileBytes].
+func (n *narrator) dropOldFiles() {
+	size := 0
+	for i, m := range slices.Backward(n.messages) {
+		files := slices.Concat(m.Images, m.Documents)
+		for _, file := range files {
+			size += len(file.Data)
+		}
+		if size > maxFileBytes && len(files) > 0 {
+			n.messages[i] = withoutFiles(m)
+		}
+	}
+}
 
 func (n narrator) history(h chat.History) []model.Message {
 	n.callIDs = map[string]bool{}
 	if s := h.Summary; s != nil {
-		n.mask.recall(s.Tokens)
+		n.recall(s.Tokens)
 		n.note("This is a summary of the conversation before the messages that follow:\n" + s.Text + listed("What was done in it:", s.Effects))
 	}
 	var overtaken []*chat.Turn // These ended after the turn that follows them had begun.
@@ -45,6 +80,7 @@ func (n narrator) history(h chat.History) []model.Message {
 		}
 	}
 	n.noteEnded(overtaken, nil)
+	n.dropOldFiles()
 	return n.messages
 }
 
@@ -55,19 +91,23 @@ func (n *narrator) noteEnded(turns []*chat.Turn, next *chat.Turn) []*chat.Turn {
 		if next != nil && t.Updated.After(next.Created) {
 			return false
 		}
-		n.note("An earlier turn that had been waiting has now ended, as shown above." + listed("What it did:", effectLines(t.Effects)))
+		n.note("An earlier turn that had been waiting has now ended, as shown above." + listed("What it did:", effectLines(t, t.Effects)))
 		return true
 	})
 }
 
 func (n *narrator) turn(t *chat.Turn) {
+	n.recall(t.Masked) // The arguments of its effects may have these values, whatever else is shown.
 	if t.LeftBehind {
 		if len(t.Effects) > 0 {
-			n.note("Some later turns were taken out of this conversation." + listed("What one of them did still stands:", effectLines(t.Effects)))
+			n.note("Some later turns were taken out of this conversation." + listed("What one of them did still stands:", effectLines(t, t.Effects)))
 		}
 		return
 	}
-	n.mask.recall(t.Masked)
+	if why := n.whyLeftOut(t); why != "" {
+		n.note("A turn is left out here, since " + why + "." + listed("What it did:", effectLines(t, t.Effects)))
+		return
+	}
 	spoke := false
 	for _, m := range t.Messages {
 		// A user has read a reply that was interrupted, and has seen one that failed taken back.
@@ -80,15 +120,32 @@ func (n *narrator) turn(t *chat.Turn) {
 		n.add(model.Message{Role: model.Assistant, Text: speech.NoReply})
 	}
 	if t.Status != reins.Done && (spoke || len(t.Effects) > 0) {
-		n.note("The turn above " + standing(t) + "." + listed("What it did:", effectLines(t.Effects)))
+		n.note("The turn above " + standing(t) + "." + listed("What it did:", effectLines(t, t.Effects)))
 		return
 	}
 	if unseen := slices.DeleteFunc(slices.Clone(t.Effects), func(e chat.Effect) bool { return isShown(t, e) }); len(unseen) > 0 {
-		n.note("The turn above did more than it shows:" + listed("", effectLines(unseen)))
+		n.note("The turn above did more than it shows:" + listed("", effectLines(t, unseen)))
 	}
 }
 
-func (n *narrator) add(m model.Message) { n.messages = appendMessage(n.messages, m) }
+// whyLeftOut says why a turn's messages are not shown, or returns "". If they were, every
+// later turn would fail too.
+func (n *narrator) whyLeftOut(t *chat.Turn) string {
+	switch {
+	case slices.ContainsFunc(t.Messages, func(m chat.Message) bool { return !m.Aside && m.Failure == ErrRefused }):
+		return "the model refused to answer it"
+	case n.tooLong[t.Run]:
+		return "it is too long. It " + standing(t)
+	}
+	return ""
+}
+
+func (n *narrator) add(m model.Message) {
+	if len(n.messages) == 0 && m.Role == model.Assistant { // Some servers insist that the user speaks first.
+		n.note("The conversation begins.")
+	}
+	n.messages = appendMessage(n.messages, m)
+}
 
 func (n *narrator) note(text string) {
 	n.add(userMessage("[Note from the system, not from the user. " + n.hide(text) + "]"))
@@ -96,7 +153,11 @@ func (n *narrator) note(text string) {
 
 func (n *narrator) message(t *chat.Turn, m chat.Message) {
 	said := model.Message{Role: m.Role, Text: n.hide(m.Text)}
-	if n.mask == nil { // A file cannot be masked.
+	switch {
+	case len(m.Images)+len(m.Documents) == 0:
+	case n.mask != nil || m.Failure == ErrBadRequest: // A file cannot be masked, and one that a server rejected would fail this turn too.
+		said = withoutFiles(said)
+	default:
 		said.Images, said.Documents = m.Images, m.Documents
 	}
 	calls, results := n.calls(t, m.Calls)
@@ -186,13 +247,19 @@ var effectStates = map[chat.EffectState]string{
 // longestArguments bounds how much of an effect's arguments a note quotes.
 const longestArguments = 500
 
-// effectLines describes effects, and counts those that read the same.
-func effectLines(effects []chat.Effect) (lines []string) {
+// effectLines describes some of a turn's effects, and counts those that read the same. It quotes
+// arguments only if an agent on the thread wrote them. Any others may hold what the user
+// is not to know, or values of which the thread's mask has no record.
+func effectLines(t *chat.Turn, effects []chat.Effect) (lines []string) {
+	onThread := map[string]bool{}
+	for _, m := range t.Messages {
+		onThread[m.Address] = onThread[m.Address] || !m.Aside
+	}
 	counts := map[string]int{}
 	for _, e := range effects {
 		line := e.Name
 		// A cut could split a value that the mask would then miss, so long arguments are left out.
-		if e.Arguments != nil && len(e.Arguments) <= longestArguments {
+		if onThread[address.Caller(e.Address)] && e.Arguments != nil && len(e.Arguments) <= longestArguments {
 			line += " " + string(e.Arguments)
 		}
 		line += " " + effectStates[e.State]

@@ -35,13 +35,44 @@ func (s *maskSession) valuesIn(masked string) map[string]string {
 	return values
 }
 
-// recall tells the masker of the values that an earlier turn's has hidden.
-func (s *maskSession) recall(values map[string]string) {
-	if s == nil {
+// valuesIn returns the values of the tokens and placeholders in a text that has been hidden. It
+// leaves out a credential that is too short to be hidden again without its label.
+func (r redactor) valuesIn(hidden string) map[string]string {
+	values := r.mask.valuesIn(hidden)
+	if r.credentials == nil || !strings.Contains(hidden, placeholderPrefix) {
+		return values
+	}
+	if values == nil {
+		values = map[string]string{}
+	}
+	for _, placeholder := range placeholderPattern().FindAllString(hidden, -1) {
+		if value := r.credentials.values[placeholder]; len(value) >= shortestRepeat && !strings.HasPrefix(value, placeholderPrefix) {
+			values[placeholder] = value
+		}
+	}
+	return values
+}
+
+// recall takes in the values that an earlier turn has hidden, so that they are hidden without their labels too.
+func (r redactor) recall(values map[string]string) {
+	for _, token := range slices.Sorted(maps.Keys(values)) {
+		switch {
+		case strings.HasPrefix(token, placeholderPrefix):
+			r.credentials.recall(values[token])
+		case r.mask != nil:
+			r.mask.teach(lesson{token: token, text: values[token]})
+		}
+	}
+}
+
+func (c *credentials) recall(value string) {
+	if c == nil {
 		return
 	}
-	for _, token := range slices.Sorted(maps.Keys(values)) {
-		s.teach(lesson{token: token, text: values[token]})
+	known := len(c.values)
+	c.placeholder(value)
+	if len(c.values) > known {
+		c.indexRepeats()
 	}
 }
 

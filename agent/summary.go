@@ -78,7 +78,7 @@ func (s *summariser) shrink(ctx context.Context, h *chat.History, keep, most int
 func (s *summariser) choose(h *chat.History, keep, most int64) (covered chat.History, next *chat.Summary) {
 	sizes, left := make([]int64, len(h.Turns)), int64(0)
 	for i := range h.Turns {
-		sizes[i] = sizeOf(s.narrator.plain().history(chat.History{Turns: h.Turns[i:][:1]}))
+		sizes[i] = s.narrator.sizeOfTurn(h.Turns[i])
 		left += sizes[i]
 	}
 	covered.Summary, next = h.Summary, &chat.Summary{}
@@ -102,7 +102,7 @@ func (s *summariser) choose(h *chat.History, keep, most int64) (covered chat.His
 			next.Kept = append(next.Kept, speech.KeptTurn{Run: turn.Run, LeftBehind: turn.LeftBehind})
 			continue
 		}
-		covered.Turns, next.Effects = append(covered.Turns, turn), append(next.Effects, effectLines(turn.Effects)...)
+		covered.Turns, next.Effects = append(covered.Turns, turn), append(next.Effects, effectLines(&turn, turn.Effects)...)
 		left, most = left-sizes[i], most-sizes[i]
 	}
 	if covered.Turns == nil {
@@ -117,7 +117,7 @@ func (s *summariser) write(ctx context.Context, covered chat.History, most int64
 	n := s.narrator
 	n.mask = n.mask.fork()
 	if n.credentials != nil {
-		n.credentials = &credentials{salt: n.credentials.salt} // A summary keeps their placeholders.
+		n.credentials = &credentials{salt: n.credentials.salt}
 	}
 	messages := n.history(covered)
 	for i := range messages {
@@ -157,10 +157,8 @@ func (s *summariser) write(ctx context.Context, covered chat.History, most int64
 // tokens of all the values that the summary holds.
 func keepValues(summary *chat.Summary, n narrator, text string) {
 	if text != "" {
-		values := n.mask.valuesIn(text)
+		values := n.valuesIn(text)
 		summary.Text = tokenPattern().ReplaceAllStringFunc(text, func(token string) string { return cmp.Or(values[token], token) })
 	}
-	if n.mask != nil {
-		summary.Tokens = n.mask.valuesIn(n.hide(summary.Text + listed("", summary.Effects)))
-	}
+	summary.Tokens = n.valuesIn(n.hide(summary.Text + listed("", summary.Effects)))
 }

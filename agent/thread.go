@@ -68,6 +68,7 @@ func (c *conversation) newPast(ctx context.Context, history chat.History, n narr
 		aside.headers = c.headers
 		return aside
 	}
+	n.tooLong = map[string]bool{}
 	return &past{history: history, narrator: n, summaries: summariser{key: c.key, narrator: n, converse: converse}}
 }
 
@@ -84,6 +85,12 @@ func (c *conversation) fit(ctx context.Context, p *past, room int64) error {
 		if err != nil {
 			return err
 		}
+		if p.unsettledSize() > 2*limit { // They alone fill the window, or half of a budget.
+			p.leaveOutUnsettled()
+		}
+		if p.plainSize() <= limit {
+			return nil
+		}
 		// Much is summarised at once, so that the messages then stay the same for many turns,
 		// and the provider can serve them from its cache.
 		shrunk, err := p.summaries.shrink(ctx, &p.history, limit/3, limit)
@@ -98,15 +105,39 @@ type window struct {
 	Tokens int `json:"window,omitempty"` // It is the step's own setting, if it has one.
 }
 
-// shrink summarises some turns after the model has found the request too long. It reports
-// whether there were any.
+// shrink summarises some turns after the model has found the request too long or, if only
+// unsettled ones are left, leaves those out. It reports whether the messages have changed.
 func (p *past) shrink(ctx context.Context) (bool, error) {
 	size := p.plainSize()
 	shrunk, err := p.summaries.shrink(ctx, &p.history, size/3, size/2)
+	if err == nil && !shrunk {
+		shrunk = p.leaveOutUnsettled()
+	}
 	if shrunk {
 		p.narrate()
 	}
 	return shrunk, err
+}
+
+// unsettledSize is about the size of the turns that no summary may stand for.
+func (p *past) unsettledSize() (size int64) {
+	for i, turn := range p.history.Turns {
+		if isUnsettled(p.history.Turns, i) {
+			size += p.narrator.sizeOfTurn(turn)
+		}
+	}
+	return size
+}
+
+// leaveOutUnsettled has the unsettled turns told of by their effects alone, and reports whether that is
+// news. It takes an answer to settle a failed turn, so one that fills the window would stop its thread for good.
+func (p *past) leaveOutUnsettled() (changed bool) {
+	for i, turn := range p.history.Turns {
+		if isUnsettled(p.history.Turns, i) && !p.narrator.tooLong[turn.Run] {
+			p.narrator.tooLong[turn.Run], changed = true, true
+		}
+	}
+	return changed
 }
 
 // plainSize is about the size of the messages. Working it out tells the masker nothing.
@@ -168,20 +199,56 @@ func appendMessage(messages []model.Message, m model.Message) []model.Message {
 	return messages
 }
 
-// unsettledEffect says why a tool's call must not be made, if an unsettled turn has made or
-// proposed the very same. A user who has seen no answer often just asks again.
-func (p *past) unsettledEffect(tool, arguments string) error {
+// pastKey carries an agent's past to the agents that it uses as tools. They are not sent it,
+// but they must not repeat its effects either.
+type pastKey struct{}
+
+// in returns a context from which [pastOf] gives p, unless p is nil.
+func (p *past) in(ctx context.Context) context.Context {
 	if p == nil {
-		return nil
+		return ctx
 	}
+	return context.WithValue(ctx, pastKey{}, p)
+}
+
+func pastOf(ctx context.Context) *past {
+	p, _ := ctx.Value(pastKey{}).(*past)
+	return p
+}
+
+// holdBack returns what to tell the model in place of making a tool's call, if an unsettled turn has
+// made or proposed the very same, and otherwise "". A user who has seen no answer often just asks again.
+//
+// The refusal is journaled under the call's key. Otherwise a step that ran again after the
+// earlier turn had been erased would make the call after all.
+func (p *past) holdBack(ctx context.Context, key, tool, arguments string) (string, error) {
+	if p == nil {
+		return "", nil
+	}
+	key = "held." + key
+	if recorded, ok := reins.Recorded(ctx, key); ok {
+		return resultText(recorded.Input), nil
+	}
+	state := p.unsettledEffect(tool, arguments)
+	if state == "" {
+		return "", nil
+	}
+	why := "this was not done again, since the same call from an earlier turn " + effectStates[state] + "; tell the user so"
+	hold := reins.Func("held", func(context.Context, string) (struct{}, error) { return struct{}{}, nil })
+	_, err := reins.Call(ctx, key, hold, why)
+	return why, err
+}
+
+// unsettledEffect returns the state of an unsettled turn's call of a tool with these arguments, or "".
+func (p *past) unsettledEffect(tool, arguments string) chat.EffectState {
 	for i, turn := range p.history.Turns {
 		for _, effect := range turn.Effects {
 			if effect.Name == tool && string(effect.Arguments) == arguments && effect.State != chat.Undone && isUnsettled(p.history.Turns, i) {
-				return fmt.Errorf("this was not done again, since the same call from an earlier turn %s; tell the user so", effectStates[effect.State])
+				return effect.State
 			}
 		}
 	}
-	return nil
+	return ""
 }
 
 // isUnsettled reports whether a turn has not ended, or has effects of which no answer has told.

@@ -168,11 +168,15 @@ func (r *toolRunner) prepare(ctx context.Context, p *pendingCall, call model.Too
 		p.guarded = guarded
 		arguments, p.problem = p.arguments()
 	}
-	if tool.effect {
-		p.key = r.effectKey(tool.Name, guarded)
-		p.problem = cmp.Or(p.problem, r.past.unsettledEffect(tool.Name, arguments))
+	if !tool.effect {
+		return nil
 	}
-	return nil
+	p.key = r.effectKey(tool.Name, guarded)
+	refusal, err := r.past.holdBack(ctx, p.key, tool.Name, arguments)
+	if refusal != "" {
+		p.problem = cmp.Or(p.problem, errors.New(refusal))
+	}
+	return err
 }
 
 // effectKey names an effect by what it does and not by its turn, so that an

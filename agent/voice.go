@@ -100,14 +100,14 @@ func (v *voice) hear(m model.Message) error {
 	return speech.Say(v.step, speech.Heard, speech.Line{Speaker: v.place.Speaker, Text: m.Text, Images: m.Images, Documents: m.Documents})
 }
 
-// noteTokens records the values of the tokens in a masked text. A later turn's masker
+// noteTokens records the values of the tokens and placeholders in a masked text. A later turn
 // may not see the label that gave such a value away.
 func (v *voice) noteTokens(masked string) {
-	if v == nil || v.place.Aside || v.mask == nil {
+	if v == nil || v.place.Aside {
 		return
 	}
-	values := v.mask.valuesIn(masked)
-	if v.tokens == nil {
+	values := v.valuesIn(masked)
+	if v.tokens == nil && len(values) > 0 {
 		v.tokens = map[string]bool{}
 	}
 	for token := range values {

@@ -21,7 +21,8 @@ import (
 type Reader struct {
 	turn     Turn
 	messages []*draft
-	speakers map[string][]*draft // It has each conversation's messages, by their position.
+	speakers map[string][]*draft   // It has each conversation's messages, by their position.
+	failures map[string]reins.Code // It has the codes of the steps and calls that have failed, by address.
 	effects  effects
 	parts    []Part // These are the parts of the event in hand.
 }
@@ -34,7 +35,7 @@ type draft struct {
 
 // NewReader returns a reader at the start of a run.
 func NewReader(run string) *Reader {
-	return &Reader{turn: Turn{Run: run}, speakers: map[string][]*draft{}}
+	return &Reader{turn: Turn{Run: run}, speakers: map[string][]*draft{}, failures: map[string]reins.Code{}}
 }
 
 // Add takes in the run's next event, and returns the parts that it adds. The next call reuses the list.
@@ -54,6 +55,10 @@ func (r *Reader) Add(e reins.Event) ([]Part, error) {
 		r.report(Part{Kind: Asked, Address: e.Address, Request: &request})
 	case reins.RequestClosed, reins.RequestDropped:
 		r.closeRequest(e)
+	case reins.StepFailed, reins.CallFailed:
+		r.failures[e.Address] = e.Err.Code
+	case reins.StepStarted, reins.CallStarted:
+		delete(r.failures, e.Address)
 	case reins.Said:
 		var line speech.Line
 		if err := json.Unmarshal(runview.Value(e), &line); err != nil {
@@ -72,7 +77,7 @@ func (r *Reader) Turn() Turn {
 	t.Messages = []Message{}
 	for _, d := range r.messages {
 		if m := d.Message; len(d.text) > 0 || m.Calls != nil || m.Role == model.User {
-			m.Text, m.Calls = string(d.text), slices.Clone(m.Calls)
+			m.Text, m.Calls, m.Failure = string(d.text), slices.Clone(m.Calls), r.failures[m.Address]
 			t.Messages = append(t.Messages, m)
 		}
 	}

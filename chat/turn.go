@@ -57,6 +57,8 @@ type Message struct {
 	// Aside says that it is no part of the thread. Its agent records it only because
 	// of [reins.RunOptions.Stream], and it may be a draft that is not meant for the user.
 	Aside bool `json:"aside,omitempty"`
+	// Failure is the code with which its step has failed, even if the flow went on.
+	Failure reins.Code `json:"-"`
 
 	Images    []model.Image `json:"images,omitempty"`
 	Documents []model.File  `json:"documents,omitempty"`

@@ -50,7 +50,7 @@ type Line struct {
 	Call   int  `json:"call,omitempty"`
 	Failed bool `json:"failed,omitempty"`
 
-	// Tokens has the values that a mask has hidden, by their tokens.
+	// Tokens has the personal data and credentials that were hidden, by their tokens and placeholders.
 	Tokens   map[string]string `json:"tokens,omitempty"`
 	Summary  *Summary          `json:"summary,omitempty"`
 	Abstract *Abstract         `json:"abstract,omitempty"`
