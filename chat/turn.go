@@ -58,7 +58,7 @@ type Message struct {
 	// of [reins.RunOptions.Stream], and it may be a draft that is not meant for the user.
 	Aside bool `json:"aside,omitempty"`
 	// Failure is the code with which its step has failed, even if the flow went on.
-	Failure reins.Code `json:"-"`
+	Failure reins.Code `json:"failure,omitempty"`
 
 	Images    []model.Image `json:"images,omitempty"`
 	Documents []model.File  `json:"documents,omitempty"`
