@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -347,4 +348,43 @@ func TestAgentsInAMapAreToldInAnOrderThatServersTake(t *testing.T) {
 		d.say("b")
 		contains(t, "the request", d.model.last(), "<paid A1>", "<paid B2>", "re x", "It says: paid A1", "It says: paid B2")
 	})
+}
+
+func TestTheLineSurvivesACancelAndAMigration(t *testing.T) {
+	for _, overlap := range []reins.Overlap{reins.Queue, reins.Interrupt} {
+		inBubble(t, string(overlap), func(t *testing.T) {
+			d := newDesk(t, flowOf(assistant().Step("agent")).WhenBusy(overlap), clerk)
+			next := reins.Must(reins.Build("chat", 2, func(in reins.Wire[string], end *reins.Ends[string]) {
+				end.Add("answered", reins.Then(in, assistant().Step("agent")))
+			})).WhenBusy(overlap)
+			config := reins.Config{Journal: d.journal, Flows: []reins.AnyFlow{d.flow, next}, Model: d.model, Queued: true}
+			var err error
+			d.engine, err = reins.NewEngine(config)
+			check(t, err)
+			turns := []*reins.Started[string]{d.start("a"), d.start("b"), d.start("c"), d.start("d")}
+			var calls sync.WaitGroup
+			calls.Go(func() {
+				_, err := d.engine.Cancel(d.ctx, turns[1].ID, reins.Decision{})
+				equal(t, "the error of the cancel", err, nil)
+			})
+			calls.Go(func() {
+				_, err := d.engine.Migrate(d.ctx, turns[2].ID, reins.Migration{To: next})
+				equal(t, "the error of the migration", err, nil)
+			})
+			synctest.Wait()
+
+			config.Queued = false
+			d.engine, err = reins.NewEngine(config)
+			check(t, err)
+			defer d.work(t)()
+			_, err = turns[3].Wait()
+			check(t, err)
+			calls.Wait()
+			want := map[reins.Overlap][]string{
+				reins.Queue:     {"done: a; re a;", "cancelled:", "done: c; re c;", "done: d; re d;"},
+				reins.Interrupt: {"cancelled: a;", "cancelled:", "cancelled: c;", "done: d; re d;"},
+			}
+			equal(t, "the thread", d.transcript("t"), want[overlap])
+		})
+	}
 }
