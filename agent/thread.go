@@ -87,9 +87,9 @@ func (c *conversation) fit(ctx context.Context, p *past, room int64) error {
 		}
 		if p.unsettledSize() > 2*limit { // They alone fill the window, or half of a budget.
 			p.leaveOutUnsettled()
-		}
-		if p.plainSize() <= limit {
-			return nil
+			if p.plainSize() <= limit {
+				return nil
+			}
 		}
 		// Much is summarised at once, so that the messages then stay the same for many turns,
 		// and the provider can serve them from its cache.
