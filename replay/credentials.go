@@ -16,13 +16,17 @@ type fakeCredentials map[string]string
 
 // learn finds the credentials in a field's text. The field's name may be their label.
 func (f fakeCredentials) learn(key, text string) {
-	label := key + ": "
+	value, label := text, key+": "
 	text = label + text
 	for _, span := range guard.Credentials(text) {
 		start, secret := max(span.Start, len(label)), max(span.Secret, len(label))
 		if secret < span.End && f[text[start:span.End]] == "" {
 			f[text[start:span.End]] = text[start:secret] + scrambled(text[secret:span.End], len(f))
 		}
+	}
+	// A turn keeps each credential under its placeholder, and may have no other sign that it is one.
+	if strings.HasPrefix(key, "[redacted-") && value != "" && f[value] == "" {
+		f[value] = scrambled(value, len(f))
 	}
 }
 

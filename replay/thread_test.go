@@ -271,3 +271,22 @@ func TestAForkOfATurnSeesItsHistoryAndLeavesTheThreadAlone(t *testing.T) {
 		})
 	}
 }
+
+func TestACredentialWhoseLabelIsSummarisedIsNotInAFixture(t *testing.T) {
+	const password = "Tr0ub4dor-x91"
+	flow := chatFlow(func(a *textAgent) {
+		a.Model = model.Manage(reinstest.Always(func(ctx context.Context, req model.Request) (model.Response, error) {
+			return reinstest.Text("Try "+regexp.MustCompile(`\[redacted-\w+\]`).FindString(fmt.Sprint(req.Messages)))(ctx, req)
+		}), model.Options{Settings: model.Settings{Context: 2000}})
+	})
+	e := must(reins.NewEngine(reins.Config{Journal: journal.InMemory(), Flows: []reins.AnyFlow{flow}}))
+	last := say(t.Context(), e, flow, "password="+password)
+	for range 12 {
+		last = say(t.Context(), e, flow, strings.Repeat("word ", 100))
+	}
+	// The stand-in has another placeholder than the one that the model has copied.
+	_, err := must(replay.Read(t.Context(), e, last.Run)).Masked(t.Context(), flow)
+	if last.Output != "Try "+password || !strings.Contains(fmt.Sprint(err), "cannot be a fixture") {
+		t.Errorf("the answer is %q, and masking gave %v", last.Output, err)
+	}
+}
