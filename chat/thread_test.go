@@ -139,7 +139,7 @@ func TestTurnsAreQueuedInOrder(t *testing.T) {
 		inBubble(t, name, func(t *testing.T) {
 			d := newDesk(t, flowOf(assistant().Step("agent")), clerk)
 			if hasWorker {
-				defer d.work(t)()
+				defer d.work()()
 			}
 			turns := []*reins.Started[string]{d.start("slow"), d.start("b"), d.start("c")}
 			for _, turn := range turns {
@@ -153,7 +153,7 @@ func TestTurnsAreQueuedInOrder(t *testing.T) {
 }
 
 // work gives the desk's engine a worker, and returns the function that stops it.
-func (d *desk) work(t *testing.T) (stop func()) {
+func (d *desk) work() (stop func()) {
 	ctx, cancel := context.WithCancel(d.ctx)
 	var working sync.WaitGroup
 	working.Go(func() { _ = d.engine.Work(ctx, reins.WorkOptions{}) })
@@ -215,7 +215,7 @@ func TestANewMessageCanInterrupt(t *testing.T) {
 		setUp := func(t *testing.T, till *till) *desk {
 			d := newDesk(t, flowOf(assistant(till.tool()).Step("agent")).WhenBusy(reins.Interrupt), clerk)
 			if hasWorker {
-				t.Cleanup(d.work(t))
+				t.Cleanup(d.work())
 			}
 			return d
 		}
@@ -284,7 +284,7 @@ func TestAThreadAndALimitDoNotDeadlock(t *testing.T) {
 		urgent := func(in string) int { return len(in) }
 		flow := flowOf(assistant(till.gatedTool()).Step("agent")).Limit(reins.Limit[string]{Concurrency: 1, Priority: urgent})
 		d := newDesk(t, flow, clerk)
-		defer d.work(t)()
+		defer d.work()()
 		waiting := d.say("refund A1")
 		second, third := d.start("b"), d.start("a longer one")
 		_, err := d.engine.Approve(d.ctx, waiting.Requests[0].ID, reins.Decision{By: "lead"})

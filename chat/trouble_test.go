@@ -321,7 +321,7 @@ func TestAnOutageDelaysATurnWithItsPlace(t *testing.T) {
 					return clerk(ctx, req)
 				})
 				if hasWorker {
-					defer d.work(t)()
+					defer d.work()()
 				}
 				first := d.start("a")
 				time.Sleep(2 * time.Minute)
@@ -376,7 +376,7 @@ func TestTheLineSurvivesACancelAndAMigration(t *testing.T) {
 			config.Queued = false
 			d.engine, err = reins.NewEngine(config)
 			check(t, err)
-			defer d.work(t)()
+			defer d.work()()
 			_, err = turns[3].Wait()
 			check(t, err)
 			calls.Wait()
