@@ -137,7 +137,7 @@ func (s *summariser) write(ctx context.Context, covered chat.History, most int64
 	conv := s.converse(s.key + sibling.SummaryMark + given.ref.Digest[:12])
 	conv.past = given
 	reply, err := conv.send(ctx, delta{request: request})
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrRefused) { // A server's filter may refuse with an error, and then there is no text.
 		return int64(len(input)), err
 	}
 	text := strings.TrimSpace(reply.Message.Text)

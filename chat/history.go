@@ -69,6 +69,41 @@ func Earlier(ctx context.Context, key string) (History, error) {
 	return l.load(ctx)
 }
 
+// Later returns the turns that have followed that of the step that ctx belongs to, as they
+// stand now and oldest first. It is not journaled, so call it within a [reins.Call].
+func Later(ctx context.Context) (turns []Turn, err error) {
+	hooks := reins.Internal(sibling.Key{})
+	thread := hooks.TalkOf(ctx).Thread
+	if thread == "" {
+		return nil, nil
+	}
+	l := loader{engine: hooks.EngineOf(ctx), thread: thread, run: reins.Current(ctx).Run}
+	err = l.engine.Journal().WaitOut(ctx, func(ctx context.Context) (err error) {
+		turns, err = l.later(ctx)
+		return err
+	})
+	return turns, err
+}
+
+func (l loader) later(ctx context.Context) (turns []Turn, _ error) {
+	for row, err := range rowsOf(ctx, l.engine, l.thread, "") {
+		if err != nil {
+			return nil, err
+		}
+		if row.ID == l.run {
+			break
+		}
+		turn, err := l.turn(ctx, row)
+		if err == nil {
+			turns = append(turns, turn)
+		} else if !isGone(err) {
+			return nil, err
+		}
+	}
+	slices.Reverse(turns)
+	return turns, nil
+}
+
 func readingOf(h History) reading {
 	r := reading{Turns: len(h.Turns), Open: map[string]int{}}
 	for _, turn := range h.Turns {

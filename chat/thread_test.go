@@ -14,6 +14,7 @@ import (
 	"github.com/reins/reins/agent"
 	"github.com/reins/reins/chat"
 	"github.com/reins/reins/journal"
+	"github.com/reins/reins/model"
 	"github.com/reins/reins/reinstest"
 )
 
@@ -405,3 +406,27 @@ func TestATurnSurvivesACrashAtEveryWrite(t *testing.T) {
 }
 
 func newTill() *till { return &till{paid: map[string]int{}} }
+
+func TestAnApprovedTurnDoesNotRepeatWhatANewerOneDid(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var till till
+		unlock := reins.Func("unlock", func(context.Context, refund) (string, error) { return "ok", nil }).NeedsApproval(reins.Approval{})
+		// Asked for "both", this model wants an approval first, and the refund after it.
+		both := func(ctx context.Context, req model.Request) (model.Response, error) {
+			switch results := req.Messages[len(req.Messages)-1].Results; {
+			case asked(req) == "both" && results == nil:
+				return reinstest.ToolCalls(model.ToolCall{ID: "first", Name: "unlock", Arguments: `{"order":"A1"}`})(ctx, req)
+			case asked(req) == "both" && results[0].CallID == "first":
+				return reinstest.ToolCalls(model.ToolCall{ID: "second", Name: "refund", Arguments: `{"order":"A1"}`})(ctx, req)
+			}
+			return clerk(ctx, req)
+		}
+		d := newDesk(t, flowOf(assistant(agent.NewTool(unlock, ""), till.tool()).Step("agent")), both)
+		waiting := d.say("both")
+		d.say("refund A1")
+		info, err := d.engine.Approve(d.ctx, waiting.Requests[0].ID, reins.Decision{By: "lead"})
+		check(t, err)
+		contains(t, "the answer", string(info.Output), "not done again")
+		equal(t, "the refunds", till.count("A1"), 1)
+	})
+}
