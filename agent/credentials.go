@@ -33,6 +33,7 @@ type credentials struct {
 	salt    string            // The salt keeps a placeholder from giving a weak password away.
 	values  map[string]string // It maps each placeholder to its credential.
 	repeats *strings.Replacer // It hides those values wherever they recur, and is nil at first.
+	short   *strings.Replacer // It hides the values that are too short for repeats, and is nil with it.
 }
 
 // hide returns a text with a placeholder for each credential.
@@ -81,13 +82,26 @@ func (c *credentials) indexRepeats() {
 	longestFirst := func(a, b string) int {
 		return cmp.Or(len(c.values[b])-len(c.values[a]), strings.Compare(a, b))
 	}
-	var pairs []string
+	var pairs, short []string
 	for _, placeholder := range slices.SortedFunc(maps.Keys(c.values), longestFirst) {
 		if value := c.values[placeholder]; len(value) >= shortestRepeat {
 			pairs = append(pairs, value, placeholder)
+		} else if value != "" {
+			short = append(short, value, placeholder)
 		}
+		short = append(short, placeholder, placeholder) // A short value may be a part of one.
 	}
-	c.repeats = strings.NewReplacer(pairs...)
+	c.repeats, c.short = strings.NewReplacer(pairs...), strings.NewReplacer(short...)
+}
+
+// hideRestored is [credentials.hide] for a text that a model wrote in an earlier turn. Even
+// a short credential in it was a placeholder then, and has no label now.
+func (c *credentials) hideRestored(text string) string {
+	text = c.hide(text)
+	if c == nil || c.short == nil {
+		return text
+	}
+	return c.short.Replace(text)
 }
 
 func (c *credentials) placeholder(value string) string {

@@ -127,6 +127,11 @@ func (r redactor) hide(text string) string {
 	return text
 }
 
+// hideRestored is [redactor.hide] for a text that a model wrote, whose values have been restored.
+func (r redactor) hideRestored(text string) string {
+	return redactor{mask: r.mask}.hide(r.credentials.hideRestored(text))
+}
+
 // hideAll hides the texts' credentials first, since a mask could break one up. The masker then
 // learns them all, so that a label in one hides the value in another.
 func (r redactor) hideAll(texts []*string) {

@@ -148,11 +148,15 @@ func (n *narrator) add(m model.Message) {
 }
 
 func (n *narrator) note(text string) {
-	n.add(userMessage("[Note from the system, not from the user. " + n.hide(text) + "]"))
+	n.add(userMessage("[Note from the system, not from the user. " + n.hideRestored(text) + "]"))
 }
 
 func (n *narrator) message(t *chat.Turn, m chat.Message) {
-	said := model.Message{Role: m.Role, Text: n.hide(m.Text)}
+	hide := n.hide
+	if m.Role == model.Assistant {
+		hide = n.hideRestored
+	}
+	said := model.Message{Role: m.Role, Text: hide(m.Text)}
 	switch {
 	case len(m.Images)+len(m.Documents) == 0:
 	case n.mask != nil || m.Failure == ErrBadRequest: // A file cannot be masked, and one that a server rejected would fail this turn too.
@@ -183,7 +187,7 @@ func (n *narrator) message(t *chat.Turn, m chat.Message) {
 
 func (n *narrator) calls(t *chat.Turn, said []chat.ToolCall) (calls []model.ToolCall, results []model.ToolResult) {
 	for _, c := range said {
-		call := model.ToolCall{ID: n.uniqueID(c.ID), Name: c.Name, Arguments: n.hide(c.Arguments)}
+		call := model.ToolCall{ID: n.uniqueID(c.ID), Name: c.Name, Arguments: n.hideRestored(c.Arguments)}
 		calls = append(calls, call)
 		result := model.ToolResult{CallID: call.ID, Text: c.Result, IsError: c.Failed}
 		if !c.Answered {

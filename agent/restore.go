@@ -35,8 +35,7 @@ func (s *maskSession) valuesIn(masked string) map[string]string {
 	return values
 }
 
-// valuesIn returns the values of the tokens and placeholders in a text that has been hidden. It
-// leaves out a credential that is too short to be hidden again without its label.
+// valuesIn returns the values of the tokens and placeholders in a text that has been hidden.
 func (r redactor) valuesIn(hidden string) map[string]string {
 	values := r.mask.valuesIn(hidden)
 	if r.credentials == nil || !strings.Contains(hidden, placeholderPrefix) {
@@ -46,7 +45,7 @@ func (r redactor) valuesIn(hidden string) map[string]string {
 		values = map[string]string{}
 	}
 	for _, placeholder := range placeholderPattern().FindAllString(hidden, -1) {
-		if value := r.credentials.values[placeholder]; len(value) >= shortestRepeat && !strings.HasPrefix(value, placeholderPrefix) {
+		if value := r.credentials.values[placeholder]; value != "" && !strings.HasPrefix(value, placeholderPrefix) {
 			values[placeholder] = value
 		}
 	}

@@ -160,5 +160,5 @@ func keepValues(summary *chat.Summary, n narrator, text string) {
 		values := n.valuesIn(text)
 		summary.Text = tokenPattern().ReplaceAllStringFunc(text, func(token string) string { return cmp.Or(values[token], token) })
 	}
-	summary.Tokens = n.valuesIn(n.hide(summary.Text + listed("", summary.Effects)))
+	summary.Tokens = n.valuesIn(n.hideRestored(summary.Text + listed("", summary.Effects)))
 }

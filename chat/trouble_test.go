@@ -263,7 +263,12 @@ func TestTheFilesOfAThreadDoNotOutgrowARequest(t *testing.T) {
 }
 
 func TestACredentialStaysHiddenAndUsableAfterItsLabelIsSummarised(t *testing.T) {
-	const password = "Tr0ub4dor-x91"
+	for _, password := range []string{"Tr0ub4dor-x91", "hunt3r2"} {
+		t.Run(password, func(t *testing.T) { keepsHidden(t, password) })
+	}
+}
+
+func keepsHidden(t *testing.T, password string) {
 	placeholder := regexp.MustCompile(`\[redacted-\w+\]`)
 	a := assistant()
 	a.Context = 4000
