@@ -153,14 +153,20 @@ func (c *compiler) namespace(owner *yaml.Node, n *scalar, vars *expr.Vars) text 
 		c.reportMissing(owner, `"namespace" is missing or empty`)
 		return text{}
 	}
-	if err := memories.CheckNamespace(n.Value); err != nil && !strings.Contains(n.Value, "${") {
+	if err := memories.CheckNamespace(n.Value); err != nil && isFixed(n) {
 		c.Errorf(&n.Node, "%v", err)
+	}
+	if strings.HasPrefix(n.Value, "input.") && isFixed(n) {
+		c.Errorf(&n.Node, "%q is a fixed name, which all users would share; write \"${%s}\" for its value", n.Value, n.Value)
 	}
 	if vars.Find("args") != nil {
 		vars = vars.Barring("args", "a namespace cannot depend on args, which a model writes")
 	}
 	return c.text(n, vars, false)
 }
+
+// isFixed reports whether a text holds no expression.
+func isFixed(n *scalar) bool { return !strings.Contains(n.Value, "${") }
 
 // asNamespace writes the text as a namespace. With an empty value in it, "user-${input.id}"
 // would be shared by all who have no id.
@@ -184,6 +190,10 @@ func (c *compiler) agentMemory(s *agentMemorySpec, vars *expr.Vars) *agentMemory
 		return nil
 	}
 	m := &agentMemory{namespace: c.namespace(&s.Self, &s.Namespace, vars)}
+	// A guess such as "memory: true" would otherwise show every user what the others have said.
+	if s.Self.Kind == yaml.ScalarNode && isFixed(&s.Namespace) {
+		c.Errorf(&s.Self, "all users would share the memory %q; say whose it is, as in \"memory: ${input.user}\", or write {namespace: NAME} to share it", s.Namespace.Value)
+	}
 	known := []string{"search", "get", "put", "forget"}
 	listed := textfile.Get(&s.Self, "tools")
 	if listed != nil {

@@ -129,7 +129,7 @@ func TestAFileCanRefuseASecondMessage(t *testing.T) {
 }
 
 func TestAnAgentOnTheThreadIsKnownHoweverItIsWrapped(t *testing.T) {
-	const agent = "agent: {instructions: Go., history: thread, memory: ida, limits: {tokens: 900}}"
+	const agent = "agent: {instructions: Go., history: thread, memory: {namespace: ida}, limits: {tokens: 900}}"
 	for _, steps := range []string{
 		"[{name: a, " + agent + ", limit: {concurrency: 1}, on: {error: rejoin}}, {name: b, set: x}]",
 		"[{name: a, sections: [{name: b, " + agent + "}, {name: c, set: x}]}]",
