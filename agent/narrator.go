@@ -75,7 +75,8 @@ func (n narrator) history(h chat.History) []model.Message {
 		turn := &h.Turns[i]
 		overtaken = n.noteEnded(overtaken, turn)
 		n.turn(turn)
-		if next := h.Turns[i+1:]; turn.Waited && turn.Status.Ended() && len(next) > 0 && turn.Updated.After(next[0].Created) {
+		// A turn that a branch has left behind is not shown, and its own note has its effects.
+		if next := h.Turns[i+1:]; !turn.LeftBehind && turn.Waited && turn.Status.Ended() && len(next) > 0 && turn.Updated.After(next[0].Created) {
 			overtaken = append(overtaken, turn)
 		}
 	}

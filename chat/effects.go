@@ -41,8 +41,10 @@ func (s *effects) add(e reins.Event) {
 	case reins.UndoFinished:
 		s.change(address.Step(e.Address), Made, Undone)
 	case reins.RunDone, reins.RunFailed, reins.RunCancelled:
-		for _, effect := range s.all {
-			s.change(effect.Address, Proposed, "")
+		s.changeAll(Proposed, "")
+	case reins.RunParked:
+		if e.Err != nil && e.Err.Code == reins.ErrRestored { // A call may have been approved and made after the backup.
+			s.changeAll(Proposed, Unsure)
 		}
 	default:
 	}
@@ -86,6 +88,12 @@ func (s *effects) track(at string) *trackedEffect {
 func (s *effects) change(at string, from, to EffectState) {
 	if effect := s.byAddress[at]; effect != nil && effect.State == from {
 		effect.State = to
+	}
+}
+
+func (s *effects) changeAll(from, to EffectState) {
+	for _, effect := range s.all {
+		s.change(effect.Address, from, to)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/reins/reins"
 	"github.com/reins/reins/agent"
 	"github.com/reins/reins/chat"
+	"github.com/reins/reins/internal/sibling"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/model"
 	"github.com/reins/reins/reinstest"
@@ -392,4 +393,34 @@ func TestTheLineSurvivesACancelAndAMigration(t *testing.T) {
 			equal(t, "the thread", d.transcript("t"), want[overlap])
 		})
 	}
+}
+
+func TestACallThatAwaitedApprovalInABackupMayHaveBeenMade(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c till
+		d := newDesk(t, flowOf(assistant(c.gatedTool()).Step("agent")), clerk)
+		waiting := d.say("refund A")
+		check(t, reins.Internal(sibling.Key{}).ParkRestored(d.ctx, d.engine, waiting.Run, "it may have gone on"))
+		equal(t, "the thread", d.transcript("t"), []string{"parked: refund A; refund unsure;"})
+		contains(t, "the answer", d.say("refund A").Output, "may have taken effect")
+	})
+}
+
+func TestABranchIsToldOnceOfAnApprovedCallThatItLeftBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c till
+		d := newDesk(t, flowOf(assistant(c.gatedTool()).Step("agent")), clerk)
+		first := d.say("a")
+		waiting := d.say("refund A")
+		d.say("b")
+		_, err := d.engine.Approve(d.ctx, waiting.Requests[0].ID, reins.Decision{By: "lead"})
+		check(t, err)
+		_, err = d.engine.Resume(d.ctx, waiting.Run)
+		check(t, err)
+		_, err = d.engine.Branch(d.ctx, "t", first.Run, "u", reins.Decision{})
+		check(t, err)
+		_, err = d.sayIn("u", "c")
+		check(t, err)
+		equal(t, "the mentions of the refund", strings.Count(d.model.last(), "was carried out"), 1)
+	})
 }
