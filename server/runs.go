@@ -15,7 +15,7 @@ import (
 )
 
 func (s *Server) addRuns(r registry) {
-	add(r, post("/runs", "start-run", operate, "Start a run; 200 means that it existed"), s.startRun, created, withPayload("input"))
+	add(r, post("/runs", "start-run", operate, "Start a run; 200 means that it existed"), s.startRun, created, withPayload("input"), withKnownQuery)
 	add(r, post("/flows/{flow}/runs", "upload", operate, "Start a run from a file, as the command line would read it"), s.upload, created, withPayload(wholeBody))
 	add(r, get("/runs", "list-runs", view, "List runs, newest first"), s.listRuns)
 	add(r, get("/runs/{run}", "get-run", view, "Get a run"), s.getRun)

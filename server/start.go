@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -186,6 +187,10 @@ type startReply struct {
 
 func created(op *huma.Operation) { op.DefaultStatus = http.StatusCreated }
 
+// withKnownQuery refuses a query parameter that an operation does not have. An upload takes its
+// options in the query, so a caller may well put "thread" there and get a run in no thread.
+func withKnownQuery(op *huma.Operation) { op.RejectUnknownQueryParameters = true }
+
 func (s *Server) startRun(ctx context.Context, c Caller, in *struct {
 	params.Starting
 	Body api.Start
@@ -218,7 +223,12 @@ func (s *Server) upload(ctx context.Context, c Caller, in *uploadInput) (*startR
 		}
 		sub = c.Written(in.Flow, string(text))
 	}
-	return submit(ctx, c, in.Starting, asked, sub)
+	isMisread := in.Text && sub.File != "" && !json.Valid(sub.Input)
+	reply, err := submit(ctx, c, in.Starting, asked, sub)
+	if isMisread && errors.Is(err, reins.ErrInvalid) {
+		return nil, reins.Errorf(reins.ErrInvalid, "%w; a message alone cannot fill the input of %s, so send the whole input as JSON", err, in.Flow)
+	}
+	return reply, err
 }
 
 // submit starts a run with the options that were asked for.

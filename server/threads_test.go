@@ -262,3 +262,16 @@ func TestAStreamOfPartsStopsAtAnApprovalAndGoesOnFromThere(t *testing.T) {
 	same(t, "after it", read(), "status decided answered text status")
 	same(t, "after the end", read(), "")
 }
+
+func TestAMisplacedThreadOrMessageIsRefusedWithItsCause(t *testing.T) {
+	s := newSite(t, server.Config{})
+	for _, c := range []struct{ request, body, cause string }{
+		{"POST /runs?thread=ida", starting("plain"), "query.thread"},
+		{"POST /flows/shop/runs?thread=ida&text=true", "Where is it?", "a message alone cannot fill the input of shop"},
+	} {
+		problem := expect[string](s, http.StatusUnprocessableEntity, "operator", c.request, c.body)
+		if !strings.Contains(problem, c.cause) {
+			t.Errorf("%s gave %s", c.request, problem)
+		}
+	}
+}
