@@ -194,6 +194,10 @@ func TestTheThreadAndTheRefundSurviveKills(t *testing.T) {
 	}
 	const ida = "/north/ida"
 
+	if status, body := p.post(ida+"/turns", "text", "  "); status != http.StatusBadRequest {
+		t.Errorf("a blank message gave %d: %s", status, body)
+	}
+
 	// It is killed in the middle of a reply.
 	tale := p.say(ida, "Tell me a story.")
 	tale.until(chat.Text)

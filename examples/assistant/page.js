@@ -38,6 +38,7 @@ function follow(run) {
   return new Promise((resolve) => {
     source.onmessage = (event) => {
       const part = JSON.parse(event.data);
+      const wasAtEnd = scrollY + innerHeight >= document.documentElement.scrollHeight - 80;
       switch (part.kind) {
         case "heard": add(turn, "p", "heard", part.text); break;
         case "text": lineOf(part.message).textContent += part.text; break;
@@ -47,6 +48,8 @@ function follow(run) {
         case "decided": lineOf(part.request.id).textContent = `${part.request.summary}: ${part.text}`; break;
       }
       if (part.status === "failed" || part.status === "cancelled") add(turn, "p", "note", `No answer: ${part.error.code}`);
+      // The page follows the reply, unless the reader has scrolled back.
+      if (wasAtEnd) scrollTo(0, document.documentElement.scrollHeight);
       if (["done", "failed", "cancelled"].includes(part.status)) source.close();
       if (part.status && part.status !== "running") resolve();
     };

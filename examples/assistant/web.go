@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/reins/reins"
 	"github.com/reins/reins/chat"
@@ -45,7 +46,7 @@ func (s service) routes() http.Handler {
 // say starts a turn in the customer's thread. It is on disk when this returns, and the worker carries it on.
 func (s service) say(w http.ResponseWriter, r *http.Request) error {
 	ctx, user := signedIn(r)
-	message := Message{Customer: user.By, Text: r.FormValue("text")}
+	message := Message{Customer: user.By, Text: strings.TrimSpace(r.FormValue("text"))}
 	if message.Text == "" {
 		return reins.Errorf(reins.ErrInvalid, "the form needs a text of up to 64 KiB")
 	}
