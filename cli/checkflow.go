@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"slices"
 	"strings"
 
 	"github.com/reins/reins"
@@ -95,11 +94,7 @@ func reportOn(flow reins.AnyFlow, routes int) (flowReport, error) {
 		return flowReport{}, err
 	}
 	report := flowReport{Flow: flow.Name(), Version: flow.Version(), Rules: append([]string{}, flow.Rules()...), WorstCase: g.WorstCase()}
-	for _, step := range flow.ModelSteps() {
-		if slices.ContainsFunc(step.Uses, func(use reins.ModelUse) bool { return use.Thread }) {
-			report.OnThread = append(report.OnThread, step.Path)
-		}
-	}
+	report.OnThread = stepsOnThread(flow)
 	for _, scope := range g.Routes(routes) {
 		list := scopeReport{scope.Path, []string{}, scope.More}
 		for _, r := range scope.Routes {

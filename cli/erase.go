@@ -54,7 +54,7 @@ runs that have used them, and the threads of those runs.`,
 			keeper = keeper.WithReaders()
 		}
 		if hasThread {
-			return a.eraseNamed(ctx, named{*thread, keeper.FindThread, keeper.EraseThread}, *dry, by())
+			return a.explainThread(*thread, a.eraseNamed(ctx, named{*thread, keeper.FindThread, keeper.EraseThread}, *dry, by()))
 		}
 		return a.eraseNamed(ctx, named{*person, keeper.FindPerson, keeper.ErasePerson}, *dry, by())
 	})

@@ -79,7 +79,7 @@ func (a *app) replayArg(ctx context.Context, arg, save string) error {
 func (a *app) replayThread(ctx context.Context, name, save string) error {
 	recordings, err := a.host.ReadThreadRecordings(ctx, name)
 	if err != nil {
-		return err
+		return a.explainThread(name, err)
 	}
 	return a.replay(ctx, recordings, "", save)
 }

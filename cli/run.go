@@ -129,6 +129,9 @@ func (a *app) prepare(conn host.Connection, modelFree bool, asked reins.RunOptio
 	if err == nil && launcher.Warning != nil {
 		a.sayf("%v", launcher.Warning)
 	}
+	if err == nil {
+		a.noteUnusedHistory(conn.Flow, asked.Thread)
+	}
 	return launcher, options, err
 }
 

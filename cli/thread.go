@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,7 +45,7 @@ func (a *app) threads(ctx context.Context, p *page) error {
 		if a.json {
 			a.printJSON(t)
 		} else {
-			rows = append(rows, []string{t.Name, cmp.Or(t.Owner.By, t.Owner.Account, "-"), clock(t.Created), clock(t.Updated), cmp.Or(t.Latest, "-"), t.Tenant})
+			rows = append(rows, []string{listedName(t.Name), cmp.Or(t.Owner.By, t.Owner.Account, "-"), clock(t.Created), clock(t.Updated), cmp.Or(t.Latest, "-"), t.Tenant})
 		}
 	}
 	switch {
@@ -100,7 +102,41 @@ func (a *app) explainThread(name string, err error) error {
 	if !errors.Is(err, journal.ErrNotFound) {
 		return err
 	}
-	return fmt.Errorf("unknown thread %q: it is not %s; \"%s threads\" lists those that are", name, a.where(), a.command())
+	advice := ""
+	if a.tenant == "" { // The list has every tenant's threads, but a name is sought in only one.
+		advice = ", and a tenant's needs --tenant"
+	}
+	return fmt.Errorf("unknown thread %q: it is not %s; \"%s threads\" lists those that are%s", name, a.where(), a.command(), advice)
+}
+
+// stepsOnThread returns the paths of the steps that read a run's thread and add to it.
+func stepsOnThread(flow reins.AnyFlow) (paths []string) {
+	for _, step := range flow.ModelSteps() {
+		if slices.ContainsFunc(step.Uses, func(use reins.ModelUse) bool { return use.Thread }) {
+			paths = append(paths, step.Path)
+		}
+	}
+	return paths
+}
+
+// noteUnusedHistory tells someone who has given only one of the two things that a conversation
+// needs. Either is valid alone, and the model then simply seems forgetful.
+func (a *app) noteUnusedHistory(flow reins.AnyFlow, thread string) {
+	converses := len(stepsOnThread(flow)) > 0
+	switch {
+	case converses && thread == "":
+		a.sayf("This run is in no thread, so %s sees no earlier turns; \"run --thread NAME\" and \"chat\" keep a conversation.", flow.Name())
+	case !converses && thread != "" && len(flow.ModelSteps()) > 0:
+		a.sayf("No agent of %s has \"history: thread\", which shows a model the earlier turns and adds to them.", flow.Name())
+	}
+}
+
+// listedName quotes a thread's name if spaces at its ends would be lost in a table.
+func listedName(name string) string {
+	if strings.TrimSpace(name) != name {
+		return strconv.Quote(name)
+	}
+	return name
 }
 
 func (a *app) branch(ctx context.Context, b api.Branch) error {
