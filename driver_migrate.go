@@ -12,6 +12,7 @@ import (
 	"github.com/reins/reins/internal/codec"
 	"github.com/reins/reins/internal/graph"
 	"github.com/reins/reins/internal/schema"
+	"github.com/reins/reins/internal/sibling"
 )
 
 // A journal is never rewritten. A migration is one more entry, which has the new form of
@@ -228,6 +229,21 @@ func (c *historyCheck) convertResult(f *fact, t reflect.Type, accept acceptFunc)
 	return err
 }
 
+// convertStepResult converts a step's result. Of an abridged one, a conversion is given only
+// what it adds, since the rest comes from the step's input and has been converted there.
+func (c *historyCheck) convertStepResult(w *work, f *fact) error {
+	if w.def.expand == nil || !sibling.IsAbridged(f.data()) {
+		return c.convertResult(f, w.def.wireType(), w.def.accepts)
+	}
+	mark, added := sibling.SplitAbridged(f.data())
+	f.value = encoded(added)
+	err := c.convertResult(f, w.def.whole, nil)
+	if err == nil {
+		f.value = encoded(sibling.JoinAbridged(mark, f.data()))
+	}
+	return err
+}
+
 // checkFact holds one fact to the new flow, before the replay acts on it.
 func (c *historyCheck) checkFact(f *fact) error {
 	switch f.kind {
@@ -382,7 +398,7 @@ func (c *historyCheck) checkStart(w *work, old *graph.Node, f *fact) error {
 }
 
 func (c *historyCheck) checkResult(w *work, f *fact) error {
-	if err := c.convertResult(f, w.def.out, w.def.accepts); err != nil {
+	if err := c.convertStepResult(w, f); err != nil {
 		return err
 	}
 	for i, write := range f.detail.Writes {

@@ -121,7 +121,7 @@ func (r *run) takeBack(t *machine.Task) {
 
 // derivations is what a flow's graph says of its derived values.
 type derivations struct {
-	stored bool // Some can be stored.
+	stored bool // Some can be stored. The whole of an abridged result counts, since recovery works that out too.
 	shared bool // Some are shared, and so cannot be recorded or added up.
 	// forked has the nodes whose value may go to several places.
 	forked map[*graph.Node]bool
@@ -145,6 +145,7 @@ func derivationsOf(g *graph.Graph) derivations {
 				places[n] = max(places[n], min(sum, 2))
 			}
 		}
+		d.stored = d.stored || abridges(n)
 		if n.Derived && codeOf(n).shared {
 			d.shared = true
 		} else if n.Derived {
@@ -196,7 +197,7 @@ func (r *run) checkReduced(w *work, f fact) error {
 // hasDerivedInput reports whether an effect's input may be in no other record.
 func (w *work) hasDerivedInput() bool {
 	from := w.task.Node.In[0]
-	isResult := from.Node.Kind.IsStep() && from.Port == 0
+	isResult := from.Node.Kind.IsStep() && from.Port == 0 && !abridges(from.Node)
 	return from.Node.Derived || w.run.flow.derivations.stored && !isResult
 }
 

@@ -53,6 +53,7 @@ type stepDef struct {
 	fault   error
 	accepts acceptFunc
 	expand  sibling.Expand // It is set if the step records an abridged result.
+	whole   reflect.Type   // It is the type of what expand gives.
 
 	run       func(ctx context.Context, m medium, in any) (any, error)
 	reconcile func(ctx context.Context, in any) (out any, applied bool, err error)

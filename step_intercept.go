@@ -109,7 +109,7 @@ func (w *work) invocation(at Attempt) Invocation {
 	if in.Undo {
 		in.Child = def.undoOnlyCancels
 	}
-	in.Output, in.SameType = def.out, def.out == def.in
+	in.Output, in.SameType = def.wireType(), def.out == def.in
 	for i, seen := range w.seen {
 		if value, ok := seen.(encoded); ok {
 			if in.State == nil {

@@ -23,7 +23,7 @@ type omitted struct {
 	Progress int `json:"progress,omitempty"`
 }
 
-// The tag of the first field of these two types is the one that [sibling.IsAbridged] looks for.
+// The JSON of these two types begins as [sibling.IsAbridged] expects, unless nothing is omitted.
 type (
 	abridgedConversation struct {
 		Omitted omitted `json:"same_as_input,omitzero"`

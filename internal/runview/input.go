@@ -136,7 +136,7 @@ func (r *replay) perform(t *machine.Task, at string) {
 	e := r.events[index-1]
 	port := slices.Index(t.Node.Ports, Arm(e))
 	switch {
-	case e.Kind == reins.StepFinished && sibling.IsAbridged(r.value(e)):
+	case e.Kind == reins.StepFinished && t.Node.Kind == graph.Pure && sibling.IsAbridged(r.value(e)):
 		r.machine.Finish(t, machine.Result{Value: unknown})
 	case e.Kind == reins.StepFinished:
 		r.machine.Finish(t, machine.Result{Value: r.value(e)})
