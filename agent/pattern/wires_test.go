@@ -15,6 +15,7 @@ import (
 	"github.com/reins/reins/internal/runview"
 	"github.com/reins/reins/journal"
 	"github.com/reins/reins/reinstest"
+	"github.com/reins/reins/replay"
 )
 
 // The engine carries a long conversation unencoded. These tests give one to each kind of node.
@@ -298,4 +299,12 @@ func TestAResultThatOnlyLooksAbridgedIsPassedOnAndShown(t *testing.T) {
 	if got := inputAt(t, flow, "pick"); string(got) != `{"same_as_input":true}` {
 		t.Errorf("the input is shown as %q", got)
 	}
+}
+
+func TestAForkGoesOnFromALongConversation(t *testing.T) {
+	flow := flowOf(func(w talkWire) talkWire { return long["Magentic"](w, 9, 10, pages) })
+	e := newEngine(nil, flow)
+	recording := must(replay.Read(t.Context(), e, must(flow.Run(t.Context(), e, talk{Task: "t"}, nil)).Run))
+	fork := must(recording.Fork(t.Context(), "p[0]/rounds[7]/b", flow))
+	wantPages(t, must(flow.Run(fork.Context(t.Context(), false), e, talk{Task: "t"}, nil)).Output, 9)
 }
