@@ -162,10 +162,12 @@ func (r *reader) until(kind chat.PartKind) chat.Part {
 			r.t.Fatalf("part %d follows part %d", part.Index, r.last)
 		}
 		r.last = part.Index
-		if part.Kind == chat.Replaced {
+		switch part.Kind {
+		case chat.Replaced:
 			r.text = part.Text
-		} else if part.Kind == chat.Text {
+		case chat.Text:
 			r.text += part.Text
+		default:
 		}
 		if part.Kind == kind || part.Status.Ended() {
 			return part
