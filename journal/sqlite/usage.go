@@ -7,21 +7,22 @@ import (
 	"github.com/reins/reins/journal"
 )
 
-const addUsage = `INSERT OR FAIL INTO usage VALUES (?21, ?1,?2,?3,?4,?5,?6, ?7,?8,?9,?10,?11,?12,?13,?14,?15,?16,?17,?18,?19,?20)
-	ON CONFLICT DO UPDATE SET
-	model_calls = model_calls + ?7, input = input + ?8, cache_read = cache_read + ?9, cache_write = cache_write + ?10,
-	output = output + ?11, money = money + ?12, estimated = estimated + ?13, unpriced = unpriced + ?14,
-	tool_calls = tool_calls + ?15, outside_calls = outside_calls + ?16,
-	runs = runs + ?17, latency = latency + ?18, agent_time = agent_time + ?19, human_time = human_time + ?20`
+// addUsage has no numbered parameters, since the driver searches all the arguments for each of those.
+const addUsage = `INSERT OR FAIL INTO usage VALUES (?,?,?,?,?,?,?, ?,?,?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT DO UPDATE SET
+	model_calls = model_calls + excluded.model_calls, input = input + excluded.input, output = output + excluded.output,
+	cache_read = cache_read + excluded.cache_read, cache_write = cache_write + excluded.cache_write,
+	money = money + excluded.money, estimated = estimated + excluded.estimated, unpriced = unpriced + excluded.unpriced,
+	tool_calls = tool_calls + excluded.tool_calls, outside_calls = outside_calls + excluded.outside_calls,
+	runs = runs + excluded.runs, latency = latency + excluded.latency,
+	agent_time = agent_time + excluded.agent_time, human_time = human_time + excluded.human_time`
 
 // flushUsage writes what a whole batch has added under each key with one statement.
 func (t *tx) flushUsage() {
 	for key, sum := range t.usage {
-		t.values = append(t.values[:0], key.Day.UnixMicro(), key.Centre, key.Flow, key.Step, key.Model, int64(key.Band))
+		t.values = append(t.values[:0], key.Tenant, key.Day.UnixMicro(), key.Centre, key.Flow, key.Step, key.Model, int64(key.Band))
 		for _, amount := range sum.Fields() {
 			t.values = append(t.values, *amount)
 		}
-		t.values = append(t.values, key.Tenant)
 		t.exec(addUsage, t.values...)
 	}
 	clear(t.usage)
