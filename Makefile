@@ -12,9 +12,9 @@ in-each-module = set -e; for module in $(MODULES); do (cd $$module && $(1)); don
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 darwin/amd64 windows/amd64
 
 # The packages whose work is concurrency. The others are slow to compile twice.
-RACY := . ./journal/... ./agent ./agent/mcptool ./agent/a2atool ./server ./server/a2a ./server/agui ./server/mcp ./server/client ./cluster
+RACY := . ./journal/... ./agent ./chat ./agent/mcptool ./agent/a2atool ./server ./server/a2a ./server/agui ./server/mcp ./server/client ./cluster
 # These tests are long, and add no kind of concurrency that the others lack.
-RACE_SKIP := Chaos|TwoThousand|NoKindOfTrouble
+RACE_SKIP := Chaos|TwoThousand|NoKindOfTrouble|ABusyKey|FilesOfAThread|StorageIsLinear|ToldWhole
 # Of the commands' tests, these serve, follow a run from afar, or have processes compete.
 RACY_COMMANDS := Serve|Remote|MCP|A2A|AGUI|AtOnce|Race|AnotherProcess|Stopping
 # SQLite is translated C, in which -race would also check every pointer. Do not give a library

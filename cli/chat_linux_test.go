@@ -158,3 +158,17 @@ func TestABusyThreadCanRefuseATurn(t *testing.T) {
 	chat.types(ctrlC, "cancelled", "> ")
 	chat.leaves(ctrlD, 0)
 }
+
+func TestAQueuedTurnSaysWhyItWaits(t *testing.T) {
+	t.Parallel()
+	d := helpdeskDesk(t, helpdesk)
+	d.write("hello.yaml", "{customer: '7', message: hello}")
+	chat := d.onTerminal(chatAsIda)
+	chat.types("stall\n", "Thinking")
+	second := d.onTerminal("run helpdesk hello.yaml --thread ida")
+	second.types("", "waits: an earlier turn of its thread is at work")
+	chat.types(ctrlC, "cancelled", "> ")
+	second.types("", "you said hello")
+	d.must(second.cmd.Wait())
+	chat.leaves(ctrlD, 0)
+}

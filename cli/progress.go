@@ -34,13 +34,21 @@ func (out *printer) showEvents(events iter.Seq2[api.Event, error], after int) {
 	}
 	var t timeline
 	for e, err := range events {
-		if err != nil || e.Index <= after || e.Address == "" {
+		if err != nil || e.Index <= after || e.Address == "" && !isQueued(e.Event) {
 			continue
 		}
-		if line := t.describe(audit.Event(e)); line != "" {
+		line := t.describe(audit.Event(e))
+		if isQueued(e.Event) { // No step has begun, so nothing else would say why the command is silent.
+			line = "waits: " + words.OneLine(e.Err.Message)
+		}
+		if line != "" {
 			out.sayf("  %s", line)
 		}
 	}
+}
+
+func isQueued(e reins.Event) bool {
+	return e.Kind == reins.RunDelayed && e.Err != nil && e.Err.Code == reins.ErrQueued
 }
 
 // A timeline puts a run's events into words.
