@@ -233,7 +233,7 @@ func (e *Engine) mayHaveLeftEffects(ctx context.Context, h *history) (bool, erro
 	}
 	for _, id := range children {
 		child, err := e.latestHistory(ctx, id)
-		if isNotFound(err) || errors.Is(err, journal.ErrErased) {
+		if isGone(err) {
 			return true, nil
 		} else if err != nil {
 			return false, err
@@ -363,7 +363,7 @@ func (r *run) cancelOther(id, reason string) error {
 		h, _, err = r.engine.sendCancel(ctx, id, by)
 		return err
 	})
-	if errors.Is(err, journal.ErrFinished) || errors.Is(err, journal.ErrErased) || isNotFound(err) {
+	if errors.Is(err, journal.ErrFinished) || isGone(err) {
 		return nil
 	}
 	if err == nil {

@@ -114,7 +114,7 @@ func (e *Engine) latest(ctx context.Context, run string) (journal.Run, error) {
 // latestHistory is [Engine.fullHistory] for the newest run in a run's series.
 func (e *Engine) latestHistory(ctx context.Context, run string) (*history, error) {
 	h, err := e.fullHistory(ctx, run)
-	mayBeRenewed := err == nil && h.info.Next != "" || isNotFound(err) || errors.Is(err, journal.ErrErased)
+	mayBeRenewed := err == nil && h.info.Next != "" || isGone(err)
 	if !mayBeRenewed {
 		return h, err
 	}

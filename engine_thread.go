@@ -91,7 +91,7 @@ func (e *Engine) findThread(ctx context.Context, name string) (_ Thread, erased 
 	if err != nil {
 		return Thread{}, "", err
 	}
-	if row.ID == "" || row.Erased() || row.Removed() {
+	if row.ID == "" || row.Erased() {
 		return Thread{}, row.ID, fmt.Errorf("thread %.80q: %w", name, journal.ErrNotFound)
 	}
 	t, err := e.readThread(ctx, row.ID)
@@ -232,7 +232,7 @@ func (e *Engine) tieToSource(ctx context.Context, t Thread) error {
 		return nil
 	}
 	row, err := e.journal.Store().Run(ctx, t.branch.Newest)
-	if err == nil && !row.Erased() && !row.Removed() {
+	if err == nil && !row.Erased() {
 		_, err = e.journal.Store().Enlist(ctx, journal.Enlistment{Run: row.ID, Groups: [][]byte{e.threadGroup(t.ID)}, Time: t.Created, Limit: 1})
 	}
 	if isNotFound(err) {
@@ -270,7 +270,7 @@ func (e *Engine) branchPointOf(ctx context.Context, from Thread, turn string) (b
 func (e *Engine) ancestry(ctx context.Context, id string) (line []Thread, _ error) {
 	for id != "" {
 		t, err := e.readThread(ctx, id)
-		if isNotFound(err) || errors.Is(err, journal.ErrErased) {
+		if isGone(err) {
 			break
 		}
 		if err != nil {
@@ -327,7 +327,7 @@ func (e *Engine) lastSharedTurn(ctx context.Context, branch Thread, sources []Th
 		return through, nil
 	}
 	row, err := e.journal.Store().Run(ctx, through)
-	if err == nil && !row.Erased() && !row.Removed() {
+	if err == nil && !row.Erased() {
 		return through, nil
 	}
 	if err != nil && !isNotFound(err) {

@@ -232,3 +232,6 @@ const ErrQueued Code = "queued"
 func Postpone(err error) error { return withMark(err, postponing) }
 
 func isNotFound(err error) bool { return errors.Is(err, journal.ErrNotFound) }
+
+// isGone reports whether a run cannot be read because it has been erased or removed.
+func isGone(err error) bool { return isNotFound(err) || errors.Is(err, journal.ErrErased) }

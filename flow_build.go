@@ -70,7 +70,7 @@ func Build[In, Out any](name string, version int, wire func(in Wire[In], end *En
 }
 
 func nodeConverses(n *graph.Node) bool {
-	return n.Kind.IsStep() && slices.ContainsFunc(codeOf(n).step.uses, func(use ModelUse) bool { return use.Thread })
+	return n.Kind.IsStep() && usesThread(codeOf(n).step.uses)
 }
 
 // nodeNeedsStore reports whether a node waits for the outside, starts another run or makes

@@ -376,6 +376,13 @@ type ModelStep struct {
 	Uses   []ModelUse // They include those of its tools.
 }
 
+// OnThread reports whether the step reads its run's thread and adds to it.
+func (s ModelStep) OnThread() bool { return usesThread(s.Uses) }
+
+func usesThread(uses []ModelUse) bool {
+	return slices.ContainsFunc(uses, func(use ModelUse) bool { return use.Thread })
+}
+
 // ModelSteps implements [AnyFlow].
 func (f *Flow[In, Out]) ModelSteps() []ModelStep { return f.modelSteps("") }
 

@@ -148,8 +148,11 @@ func (n *narrator) add(m model.Message) {
 	n.messages = appendMessage(n.messages, m)
 }
 
-func (n *narrator) note(text string) {
-	n.add(userMessage("[Note from the system, not from the user. " + n.hideRestored(text) + "]"))
+func (n *narrator) note(text string) { n.addNote(n.hideRestored(text)) }
+
+// addNote is [narrator.note] for a text that is hidden already. To hide it again would change its tokens.
+func (n *narrator) addNote(hidden string) {
+	n.add(userMessage("[Note from the system, not from the user. " + hidden + "]"))
 }
 
 func (n *narrator) message(t *chat.Turn, m chat.Message) {
@@ -182,7 +185,7 @@ func (n *narrator) message(t *chat.Turn, m chat.Message) {
 		n.add(said)
 	}
 	for i, call := range calls {
-		n.add(userMessage(fmt.Sprintf("[Note from the system, not from the user. The tool %s was called with %s. Its result: %s]", call.Name, call.Arguments, results[i].Text)))
+		n.addNote(fmt.Sprintf("The tool %s was called with %s. Its result: %s", call.Name, call.Arguments, results[i].Text))
 	}
 }
 

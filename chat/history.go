@@ -158,9 +158,11 @@ func (l loader) walk(ctx context.Context) (h History, _ error) {
 	}
 	if h.Summary != nil {
 		for _, kept := range slices.Backward(h.Summary.Kept) {
+			if slices.ContainsFunc(h.Turns, func(t Turn) bool { return t.Run == kept.Run }) {
+				continue
+			}
 			row, err := l.engine.Journal().Store().Run(ctx, kept.Run)
-			isRead := slices.ContainsFunc(h.Turns, func(t Turn) bool { return t.Run == kept.Run })
-			if err == nil && !isRead {
+			if err == nil {
 				err = add(sibling.TurnRow{Run: row, LeftBehind: kept.LeftBehind, Threads: threads})
 			}
 			if err != nil && !isGone(err) {
@@ -194,7 +196,7 @@ func (l loader) cache() *recent.Cache[*cachedTurn] {
 
 func (l loader) turn(ctx context.Context, row sibling.TurnRow) (turn Turn, err error) {
 	switch events, wasOpen := l.open[row.ID]; {
-	case row.Erased() || row.Removed():
+	case row.Erased():
 		return Turn{}, journal.ErrErased
 	case wasOpen || !row.Status.Ended():
 		turn, err = readTurn(ctx, l.engine, row, events)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -112,7 +111,7 @@ func (a *app) explainThread(name string, err error) error {
 // stepsOnThread returns the paths of the steps that read a run's thread and add to it.
 func stepsOnThread(flow reins.AnyFlow) (paths []string) {
 	for _, step := range flow.ModelSteps() {
-		if slices.ContainsFunc(step.Uses, func(use reins.ModelUse) bool { return use.Thread }) {
+		if step.OnThread() {
 			paths = append(paths, step.Path)
 		}
 	}

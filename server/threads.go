@@ -22,9 +22,7 @@ func (s *Server) addThreads(r registry) {
 
 // converses reports whether a flow has an agent on its run's thread.
 func converses(f reins.AnyFlow) bool {
-	return slices.ContainsFunc(f.ModelSteps(), func(step reins.ModelStep) bool {
-		return slices.ContainsFunc(step.Uses, func(use reins.ModelUse) bool { return use.Thread })
-	})
+	return slices.ContainsFunc(f.ModelSteps(), reins.ModelStep.OnThread)
 }
 
 // Converses reports whether a flow has an agent on its run's thread, as [api.Flow.Converses] does.

@@ -138,7 +138,7 @@ func (s Store) enlist(ctx context.Context, namespace string, read []*Version) er
 func (s Store) areIntact(ctx context.Context, items []*Version) (bool, error) {
 	for _, v := range items {
 		row, err := s.Journal.Store().Run(ctx, v.ID)
-		if err != nil || row.Erased() || row.Removed() {
+		if err != nil || row.Erased() {
 			return false, err
 		}
 	}
